@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+# Most of a test's time is spent waiting for servers and leases.
+TEST_PROCESSES ?= 3
+
+.PHONY: demo test lint chaos pins
+
+demo: $(INSTALLED)
+	$(BIN)/fleetcrew demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m benchmarks.chaos
+
+pins:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		--output-file constraints.txt pyproject.toml
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later")'
+	@echo "Installing into .venv" >&2
+	@if command -v uv >/dev/null; then \
+		uv venv --quiet --allow-existing --python $(PYTHON) .venv && \
+		uv pip install --quiet --compile-bytecode --python .venv -c constraints.txt -e '.[dev]'; \
+	else \
+		$(PYTHON) -m venv .venv && $(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'; \
+	fi
+	@touch $@

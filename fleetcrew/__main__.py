@@ -1,0 +1,3 @@
+from fleetcrew.cli import main
+
+main(prog_name="fleetcrew")

@@ -1,0 +1,68 @@
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from fleetcrew import logs, settings
+from fleetcrew.cli import display, estimate, jobs, status, up
+from fleetcrew.cli.display import styled
+from fleetcrew.client import Client, Gateway
+from fleetcrew.runs import configured
+from fleetcrew.stack import local, sample_fleet
+from fleetcrew.stack.supervisor import free_port
+
+_JOB_SECONDS = 120
+
+
+@click.command("demo")
+@click.option("--keep", is_flag=True, help="Stay up afterwards, until Ctrl-C.")
+def command(keep: bool) -> None:
+    """Start everything on a sample fleet, send each kind of job and show the results.
+
+    It reads neither your kubeconfig nor your settings.
+    """
+    logs.configure("warning")
+    with tempfile.TemporaryDirectory(prefix="fleetcrew-demo-") as folder:
+        stack = _stack(Path(folder))
+        click.echo("Starting Redis, two workers, the gateway and Flower...", err=True)
+        with stack.running():
+            assert stack.token_file
+            _tour(stack.gateway_url, stack.token_file.read_text())
+            if keep:
+                display.line()
+                up.announce(stack)
+                stack.supervise()
+
+
+def _stack(folder: Path) -> local.Stack:
+    config = sample_fleet.write(folder)
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("FLEETCREW_")}
+    environment |= {settings.CONFIG_VARIABLE: str(config), "KUBECONFIG": os.devnull}
+    loaded = configured.load(config, environment)
+    return local.Stack(
+        loaded, environment, folder, free_port(), free_port(), 2, log_file=folder / "demo.log"
+    )
+
+
+def _heading(text: str) -> None:
+    display.line()
+    display.line(styled(f"== {text}", "bold magenta"))
+
+
+def _tour(url: str, token: str) -> None:
+    client = Client(url, token)
+    for cluster in sample_fleet.NAMES:
+        _heading(f"status of {cluster}")
+        status.show(cluster, client.run("status", {"cluster": cluster}, timeout=_JOB_SECONDS))
+
+    workload = sample_fleet.CHECKOUT
+    wanted = estimate.requirements(workload, workload["metadata"]["namespace"])
+    for cluster in ("east", "west"):
+        _heading(f"estimate in {cluster}")
+        request = {"cluster": cluster, "replicaRequirements": wanted}
+        result = client.run("estimate", request, timeout=_JOB_SECONDS)
+        estimate.show(cluster, workload, wanted, result)
+
+    _heading("The jobs that went through the queue")
+    jobs.show(jobs.newest(Gateway(url, token), 20, {}))

@@ -1,0 +1,98 @@
+"""Results for people and for programs. A cell is plain text, whatever a cluster calls things."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fleetcrew.cli.terminal import plain
+from fleetcrew.kube import resources
+from fleetcrew.kube.quantity import NANOS_PER_UNIT
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_BAR_CELLS = 20
+# Piped output is never wrapped.
+_PIPE_COLUMNS = 10_000
+_BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+class Styled(str):
+    """Text with one of rich's styles."""
+
+    style: str
+
+
+def styled(text: object, style: str) -> Styled:
+    marked = Styled(text)
+    marked.style = style
+    return marked
+
+
+def emit(data: Any, output: str, for_people: Callable[[], None] | None = None) -> None:
+    if output == "table" and for_people:
+        for_people()
+    elif output == "yaml":
+        from fleetcrew.documents import yaml_text
+
+        click.echo(yaml_text.encode(data), nl=False)
+    else:
+        click.echo(json.dumps(data, indent=2))
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_COLUMNS)
+
+
+def _text(*parts: object) -> Any:
+    from rich.text import Text
+
+    return Text.assemble(*((plain(part), getattr(part, "style", "")) for part in parts))
+
+
+def line(*parts: object) -> None:
+    _console().print(_text(*parts))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that starts with `>` marks a column of numbers."""
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings:
+        justify: Any = "right" if heading.startswith(">") else "left"
+        grid.add_column(heading.removeprefix(">"), justify=justify, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_text, row))
+    console = _console()
+    with console.capture() as drawn:
+        console.print(grid)
+    sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
+
+
+def bar(share: float, style: str = "cyan", *, track: bool = False) -> Styled:
+    full, empty = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
+    cells = min(max(round(share * _BAR_CELLS), share > 0), _BAR_CELLS)
+    return styled(full * cells + empty * (_BAR_CELLS - cells) * track, style)
+
+
+def usage_bar(share: float) -> Styled:
+    return bar(share, "red" if share >= 0.9 else "yellow" if share >= 0.75 else "green", track=True)
+
+
+def amount(resource: str, nanos: int) -> str:
+    """Counts and cores exactly; bytes rounded, in the largest unit that keeps them above 1."""
+    if resources.is_bytes(resource):
+        return size(nanos // NANOS_PER_UNIT)
+    return f"{(Decimal(nanos) / NANOS_PER_UNIT).normalize():,f}"
+
+
+def size(size_bytes: int) -> str:
+    step = min(max(size_bytes.bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
+    return f"{size_bytes / 1024**step:,.1f}".removesuffix(".0") + f" {_BYTE_UNITS[step]}"

@@ -1,0 +1,105 @@
+from collections import defaultdict
+from typing import Any
+
+import click
+
+from fleetcrew.cli import display, manifests, options, terminal
+from fleetcrew.cli.display import styled
+from fleetcrew.cli.target import Target
+from fleetcrew.errors import within
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube import workloads
+
+_NODES_SHOWN = 10
+_EXAMPLES_SHOWN = 3
+
+
+@click.command("estimate")
+@click.option(
+    "-f",
+    "--filename",
+    required=True,
+    metavar="FILE",
+    help="The manifest of a Deployment or another workload; - is standard input.",
+)
+@options.question
+def command(filename: str, output: str, **where: Any) -> None:
+    """Count how many more replicas of a workload fit in a cluster."""
+    target = Target(**where)
+    if filename == "-" and "-" in target.snapshots:
+        raise click.UsageError("only one of -f and --snapshot can be standard input")
+    documents = options.read_documents(filename, target.settings)
+    with within("standard input" if filename == "-" else filename):
+        workload = manifests.only_workload(documents)
+        wanted = requirements(workload, target.namespace_of(workload))
+        if left_out := ", ".join(manifests.unmodelled(workload)):
+            terminal.complain(
+                f"warning: estimate does not model {left_out}; fewer replicas may fit"
+            )
+    result = target.ask("estimate", {"replicaRequirements": wanted})
+    display.emit(result, output, lambda: show(target.title, workload, wanted, result))
+
+
+def requirements(workload: manifests.Manifest, namespace: str) -> dict[str, Any]:
+    spec = workloads.pod_spec(workload)
+    return workloads.pod_requirements(spec) | {
+        "namespace": namespace,
+        "priorityClassName": spec.get("priorityClassName"),
+    }
+
+
+def show(title: str, workload: manifests.Manifest, wanted: dict[str, Any], result: Result) -> None:
+    count = result["maxReplicas"]
+    answer = f"{count:,} more {'replica' if count == 1 else 'replicas'}"
+    display.line(
+        styled(title, "bold"),
+        " has room for ",
+        styled(answer, "bold green" if count else "bold red"),
+        f" of {manifests.title(workload)}",
+    )
+    each = ", ".join(f"{name} {text}" for name, text in wanted.get("resourceRequest", {}).items())
+    display.line(
+        f"Each requests {each or 'only a pod slot'}, in the namespace {wanted['namespace']}."
+    )
+    display.line()
+    limits = [["nodes", f"{result['nodeReplicas']:,}", ""]]
+    limits += [
+        [f"quota {quota['name']}", f"{quota['replicas']:,}", ", ".join(quota["limitedBy"])]
+        for quota in result["quotas"]
+    ]
+    display.table(["Room in", ">Replicas", "Limited by"], limits)
+    _show_nodes(result["nodes"])
+    _show_excluded(result["excludedNodes"])
+
+
+def _show_nodes(nodes: list[Result]) -> None:
+    if not nodes:
+        return
+    roomiest = sorted(nodes, key=lambda node: -node["replicas"])[:_NODES_SHOWN]
+    most = roomiest[0]["replicas"]
+    rows = [
+        [n["name"], n["replicas"], display.bar(n["replicas"] / most), ", ".join(n["limitedBy"])]
+        for n in roomiest
+    ]
+    display.line()
+    display.table(["Node", ">Replicas", "", "Limited by"], rows)
+    if len(nodes) > _NODES_SHOWN:
+        display.line(f"... and {len(nodes) - _NODES_SHOWN:,} more; -o json lists all")
+
+
+def _show_excluded(nodes: list[Result]) -> None:
+    by_reason = defaultdict(list)
+    for node in nodes:
+        detail = node.get("taint") or ", ".join(node.get("limitedBy", []))
+        by_reason[f"{node['reason']} ({detail})" if detail else node["reason"]].append(node["name"])
+    rows = [
+        [
+            reason,
+            len(names),
+            ", ".join(names[:_EXAMPLES_SHOWN] + ["..."] * (len(names) > _EXAMPLES_SHOWN)),
+        ]
+        for reason, names in sorted(by_reason.items())
+    ]
+    if rows:
+        display.line()
+        display.table(["Excluded for", ">Nodes", ""], rows)

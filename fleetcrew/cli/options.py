@@ -1,0 +1,116 @@
+"""Flags that several commands share."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fleetcrew import settings
+from fleetcrew.documents import files
+from fleetcrew.errors import within
+from fleetcrew.runs import configured
+from fleetcrew.settings import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PORT = click.IntRange(1, 65535)
+
+_DURATION_PART = re.compile(r"([0-9]*\.?[0-9]+)(ms|s|m|h)")
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _remember_config(ctx: click.Context, _flag: click.Parameter, path: Path | None) -> None:
+    ctx.obj = path or ctx.obj
+
+
+def config_path() -> Path | None:
+    named: Path | None = click.get_current_context().obj
+    return named or settings.config_path()
+
+
+def load_settings() -> Settings:
+    return configured.load(config_path())
+
+
+def _seconds(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> float | None:
+    if text is None or text.isdecimal():
+        return None if text is None else float(text)
+    if not text or _DURATION_PART.sub("", text):
+        raise click.BadParameter("expected a duration such as 5s, 2m or 1m30s")
+    return sum(float(number) * _SECONDS_IN[unit] for number, unit in _DURATION_PART.findall(text))
+
+
+def read_documents(name: str, loaded: Settings) -> list[Any]:
+    if name != "-":
+        return files.read(Path(name), loaded.document_limits)
+    with within("standard input"):
+        return files.decode(sys.stdin.buffer.read(), loaded.document_limits)
+
+
+def output(*formats: str) -> Callable[[F], F]:
+    return click.option(
+        "-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True
+    )
+
+
+def listening(port: int) -> Callable[[F], F]:
+    return together(
+        click.option("--host", default="127.0.0.1", show_default=True),
+        click.option("--port", type=PORT, default=port, show_default=True),
+    )
+
+
+config = click.option(
+    "--config",
+    type=Path,
+    metavar="FILE",
+    expose_value=False,
+    callback=_remember_config,
+    help="Settings. Default: $FLEETCREW_CONFIG.",
+)
+gateway = click.option(
+    "--gateway",
+    envvar="FLEETCREW_GATEWAY",
+    metavar="URL",
+    help="Go through this gateway, with $FLEETCREW_TOKEN. Default: $FLEETCREW_GATEWAY.",
+)
+connection = together(
+    click.option("--kubeconfig", type=Path, metavar="FILE", help="As in kubectl."),
+    click.option(
+        "--request-timeout",
+        callback=_seconds,
+        metavar="DURATION",
+        help="How long one request to a cluster may take, such as 5s. Default: 32s.",
+    ),
+    config,
+)
+cluster = together(
+    click.option("--context", metavar="NAME", help="A kubeconfig context. Default: the current."),
+    click.option("--cluster", metavar="NAME", help="A cluster of the settings, or the gateway's."),
+    click.option(
+        "--snapshot",
+        "snapshots",
+        multiple=True,
+        metavar="FILE",
+        help="Saved objects in place of a cluster. Repeatable; - is standard input.",
+    ),
+    connection,
+)
+question = together(
+    cluster,
+    click.option("-n", "--namespace", metavar="NAME", help="As in kubectl."),
+    gateway,
+    output("table", "json", "yaml"),
+)

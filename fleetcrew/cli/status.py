@@ -1,0 +1,88 @@
+from typing import Any
+
+import click
+
+from fleetcrew.cli import display, options
+from fleetcrew.cli.display import styled
+from fleetcrew.cli.target import Target
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube import quantity
+
+_FIRST_RESOURCES = ("cpu", "memory", "pods")
+_UNGRADED_SHOWN = 10
+
+
+@click.command("status")
+@options.question
+def command(output: str, **where: Any) -> None:
+    """Show the health and free room of a cluster.
+
+    Exits with 1 if the cluster is not ready.
+    """
+    target = Target(**where)
+    result = target.ask("status", {})
+    display.emit(result, output, lambda: show(target.title, result))
+    exit_unless_ready(result)
+
+
+def exit_unless_ready(result: Result) -> None:
+    if result.get("observedReady") is False:
+        click.get_current_context().exit(1)
+
+
+def show(title: str, result: Result) -> None:
+    _show_health(title, result)
+    if sums := result.get("resourceSummary"):
+        display.line()
+        _show_resources(sums)
+        display.line()
+        _show_grades(sums.get("allocatableModelings", []), result.get("ungradedNodes", []))
+
+
+def _show_health(title: str, result: Result) -> None:
+    facts = [result["kubernetesVersion"]] if "kubernetesVersion" in result else []
+    if nodes := result.get("nodeSummary"):
+        facts.append(f"{nodes['readyNum']:,} of {nodes['totalNum']:,} nodes ready")
+    conditions = {condition["type"]: condition for condition in result.get("conditions", [])}
+    is_current = result.get("observedReady", True)
+    verdict = ""
+    if ready := conditions.get("Ready"):
+        is_current = is_current and ready["status"] == "True"
+        verdict = styled("Ready  ", "green") if is_current else styled("Not ready  ", "red")
+    display.line(styled(title, "bold"), "  ", verdict, ", ".join(facts))
+    for condition in conditions.values():
+        if condition["status"] != "True":
+            display.line(styled(condition["reason"], "yellow"), ": ", condition["message"])
+    if not is_current and "collectedAt" in result:
+        display.line(
+            styled(f"The numbers are the last known, of {result['collectedAt']}.", "yellow")
+        )
+
+
+def _show_resources(sums: Result) -> None:
+    named = {name for part in ("allocatable", "allocated", "allocating") for name in sums[part]}
+    rows: list[list[object]] = []
+    for name in (*_FIRST_RESOURCES, *sorted(named.difference(_FIRST_RESOURCES))):
+        requested, offered, pending = (
+            quantity.parse(sums[part].get(name, 0)).nanos
+            for part in ("allocated", "allocatable", "allocating")
+        )
+        if requested or offered or pending:
+            use: list[object] = ["", ""]
+            if offered:  # rounded down, as by kubectl
+                use = [display.usage_bar(requested / offered), f"{requested * 100 // offered}%"]
+            amounts = [display.amount(name, nanos) for nanos in (requested, offered, pending)]
+            rows.append([name, *amounts[:2], *use, amounts[2] if pending else ""])
+    display.table(["Resource", ">Requested", ">Allocatable", "Use", ">", ">Pending"], rows)
+
+
+def _show_grades(grades: list[Result], ungraded: list[Result]) -> None:
+    most = max((grade["count"] for grade in grades), default=0) or 1
+    rows = [
+        [grade["grade"], grade["count"], display.bar(grade["count"] / most)] for grade in grades
+    ]
+    display.table([">Grade", ">Nodes", "(a higher grade has more free room)"], rows)
+    for node in ungraded[:_UNGRADED_SHOWN]:
+        display.line("Ungraded: ", node["name"], f" ({node['reason']})")
+    if len(ungraded) > _UNGRADED_SHOWN:
+        display.line(f"... and {len(ungraded) - _UNGRADED_SHOWN:,} more; -o json lists all")

@@ -1,0 +1,133 @@
+"""Which cluster a command is about, and where its job runs."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fleetcrew.cli import options
+from fleetcrew.clusters import fleet, kubeconfig
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.clusters.kubeconfig import Contexts
+from fleetcrew.errors import invalid, quoted, way_out, within
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube import snapshot
+from fleetcrew.kube.values import DEFAULT_NAMESPACE
+from fleetcrew.runs import in_process
+from fleetcrew.runs.context import Context
+from fleetcrew.settings import Cluster, Settings
+
+
+def token() -> str | None:
+    """From the environment only, since anyone can read a command line."""
+    return os.environ.get("FLEETCREW_TOKEN")
+
+
+@dataclass(kw_only=True)
+class Target:
+    context: str | None = None
+    cluster: str | None = None
+    snapshots: tuple[str, ...] = ()
+    kubeconfig: Path | None = None
+    namespace: str | None = None
+    request_timeout: float | None = None
+    gateway: str | None = None
+    _of_context: Cluster | None = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.context, self.cluster, self.snapshots))) > 1:
+            raise click.UsageError("give only one of --context, --cluster and --snapshot")
+
+    @cached_property
+    def settings(self) -> Settings:
+        loaded = options.load_settings()
+        if self.request_timeout is None:
+            return loaded
+        # As in kubectl, 0 is no limit; the job's own still holds.
+        seconds = self.request_timeout or loaded.job_timeout_seconds
+        return loaded.model_copy(update={"request_timeout_seconds": seconds})
+
+    @property
+    def title(self) -> str:
+        return "snapshot" if self.snapshots else self.cluster or self._context_name
+
+    def source(self) -> dict[str, Any]:
+        """The part of a request that names the cluster."""
+        if self.snapshots:
+            return {"objects": [item for name in self.snapshots for item in self._saved(name)]}
+        if self.cluster:
+            return {"cluster": self.cluster}
+        self._of_context = self._cluster_of_context()
+        return {"cluster": self._of_context.name}
+
+    def namespace_of(self, manifest: dict[str, Any]) -> Any:
+        metadata = manifest.get("metadata")
+        if named := self.namespace or (isinstance(metadata, dict) and metadata.get("namespace")):
+            return named
+        if self.snapshots or self.cluster:
+            return DEFAULT_NAMESPACE
+        return self._contexts.namespaces.get(self._context_name) or DEFAULT_NAMESPACE
+
+    def ask(self, kind: str, fields: dict[str, Any]) -> Result:
+        return self.run(kind, self.source() | fields)
+
+    def run(self, kind: str, request: dict[str, Any]) -> Result:
+        if self.gateway:
+            from fleetcrew.client import Client
+
+            return Client(self.gateway, token()).run(kind, request)
+        with self.job_context() as context:
+            return in_process.execute(kind, request, context)
+
+    @contextlib.contextmanager
+    def job_context(self) -> Iterator[Context]:
+        context = Context(self.settings, self._fleet())
+        if not sys.stderr.isatty():
+            yield context
+            return
+        from rich.console import Console
+
+        with Console(stderr=True).status("Reading") as line:
+            context.progress = lambda what, count: line.update(f"Read {count:,} {what}")
+            yield context
+
+    def _fleet(self) -> Fleet | None:
+        if self._of_context:
+            return Fleet([self._of_context])
+        if self.kubeconfig and self.settings.clusters is None:
+            return Fleet.of_contexts(self.kubeconfig)
+        return None
+
+    def _saved(self, name: str) -> list[dict[str, Any]]:
+        documents = options.read_documents(name, self.settings)
+        with within("standard input" if name == "-" else name):
+            # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
+            if all(document is None for document in documents):
+                raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
+            return [entry.whole() for entry in snapshot.flatten(documents, "documents")]
+
+    @cached_property
+    def _contexts(self) -> Contexts:
+        return kubeconfig.contexts(self.kubeconfig)
+
+    @cached_property
+    def _context_name(self) -> str:
+        known, name = self._contexts.namespaces, self.context or self._contexts.current
+        if not name:
+            raise invalid("there is no current context; give --context, --cluster or --snapshot")
+        if name not in known and not self.gateway:
+            hint = way_out(name, known) if known else "no kubeconfig was found"
+            raise invalid(f"--context: the kubeconfig has no context {quoted(name)}; {hint}")
+        return name
+
+    def _cluster_of_context(self) -> Cluster:
+        for configured in self.settings.clusters or []:
+            if (configured.context, configured.kubeconfig) == (self._context_name, self.kubeconfig):
+                return configured
+        return fleet.of_context(self._context_name, self.kubeconfig)

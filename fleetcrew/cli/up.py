@@ -1,0 +1,44 @@
+import contextlib
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from fleetcrew import logs, settings
+from fleetcrew.cli import options
+from fleetcrew.stack import local
+
+
+@click.command("up")
+@click.option("--port", type=options.PORT, default=8080, show_default=True)
+@click.option("--flower-port", type=options.PORT, default=5555, show_default=True)
+@click.option(
+    "--workers", type=click.IntRange(min=1), default=2, show_default=True, help="Worker replicas."
+)
+@click.option(
+    "--data-dir",
+    type=Path,
+    metavar="DIR",
+    help="For Redis's data and the token. Default: ~/.local/share/fleetcrew.",
+)
+@options.config
+def command(port: int, flower_port: int, workers: int, data_dir: Path | None) -> None:
+    """Run Redis, workers, gateway and Flower on loopback, until Ctrl-C."""
+    loaded, environment = options.load_settings(), dict(os.environ)
+    if config := options.config_path():
+        environment[settings.CONFIG_VARIABLE] = str(config.absolute())
+    logs.configure(loaded.log_level)
+    folder = (data_dir or local.default_data_folder()).absolute()
+    stack = local.Stack(loaded, environment, folder, port, flower_port, workers)
+    with contextlib.suppress(KeyboardInterrupt), stack.running():
+        announce(stack)
+        stack.supervise()
+
+
+def announce(stack: local.Stack) -> None:
+    click.echo(f"The gateway is at {stack.gateway_url}, and Flower at {stack.flower_url}.")
+    click.echo("Ctrl-C stops everything. To send commands through the gateway:")
+    click.echo(f"  export FLEETCREW_GATEWAY={stack.gateway_url}")
+    token = f"$(cat {shlex.quote(str(stack.token_file))})" if stack.token_file else "<your token>"
+    click.echo(f"  export FLEETCREW_TOKEN={token}")

@@ -1,0 +1,1 @@
+"""The outside: which clusters there are, and how their API servers are read."""

@@ -1,0 +1,55 @@
+"""What a status job asks of a live cluster, apart from its objects."""
+
+import msgspec
+
+from fleetcrew.clusters import discovery
+from fleetcrew.clusters.api_server import ApiServer
+from fleetcrew.clusters.failures import ClusterError, LoginError
+from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.status.history import Finding
+from fleetcrew.kube.values import Value
+
+
+class _Version(Value, frozen=True):
+    git_version: str
+
+
+def probe(server: ApiServer) -> Finding:
+    try:
+        reply = server.send("GET", "/readyz", accept="*/*")
+        if reply.status == 404:
+            reply = server.send("GET", "/healthz", accept="*/*")
+    except LoginError as error:
+        return Finding(False, "StatusCollectionFailed", str(error))
+    except ClusterError as error:
+        return Finding(False, "ClusterNotReachable", str(error))
+    if reply.status == 200:
+        return Finding(True, "ClusterReady", "the API server is ready")
+    reason = "StatusCollectionFailed" if reply.status in (401, 403) else "ClusterNotReady"
+    return Finding(False, reason, str(reply.refusal()))
+
+
+def version(server: ApiServer) -> Result:
+    """Empty if the server does not tell, so that the last known version stays."""
+    try:
+        told = msgspec.json.decode(server.read("/version"), type=_Version)
+    except (ClusterError, ValueError):
+        return {}
+    return {"kubernetesVersion": told.git_version}
+
+
+def api_enablements(server: ApiServer) -> tuple[Result, Finding]:
+    served, failed = discovery.discover(server)
+    if not served:
+        return {}, Finding(False, "Empty", "discovery gave nothing")
+    enablements = [
+        {
+            "groupVersion": group_version,
+            "resources": [{"name": api_type.plural, "kind": api_type.kind} for api_type in types],
+        }
+        for group_version, types in sorted(served.items())
+    ]
+    finding = Finding(True, "Complete", "every group version was discovered")
+    if failed:
+        finding = Finding(False, "Partial", f"discovery failed for {', '.join(sorted(failed))}")
+    return {"apiEnablements": enablements}, finding

@@ -1,0 +1,88 @@
+"""A live cluster as a source of objects: listed in pages, each reduced and dropped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from fleetcrew.clusters.api_server import ApiServer
+from fleetcrew.clusters.failures import ClusterError, RefusedError
+from fleetcrew.errors import JobError
+from fleetcrew.kube import values
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.values import ApiType, Value
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, int], None]
+"""Told what is being listed, and how many have been read."""
+
+_PAGE_SIZE = 500
+_MAX_RESTARTS = 3
+
+
+class _ListMetadata(Value, frozen=True):
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Value, Generic[T], frozen=True):
+    # Required, so that the 200 of a proxy or a login page never reads as an empty list.
+    items: list[T] | None
+    metadata: _ListMetadata = _ListMetadata()
+
+
+def path_of(api_type: ApiType, namespace: str | None = None, name: str | None = None) -> str:
+    steps = ["apis", api_type.group] if api_type.group else ["api"]
+    steps.append(api_type.version)
+    if namespace is not None and api_type.namespaced:
+        steps += ["namespaces", namespace]
+    steps += [api_type.plural, name] if name else [api_type.plural]
+    return "/" + "/".join(quote(step, safe="", errors="replace") for step in steps)
+
+
+class LiveCluster:
+    def __init__(self, name: str, server: ApiServer, progress: Progress) -> None:
+        self.name = name
+        self.server = server
+        self._progress = progress
+
+    def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
+        for _ in range(1 + _MAX_RESTARTS):
+            try:
+                return reducer(self._objects(listing))
+            except ClusterError as error:
+                # A 410 offers a token to go on with, but that would mix two moments in one sum.
+                if not (isinstance(error, RefusedError) and error.status == 410):
+                    raise self.unavailable(error) from error
+        plural = listing.api_type.plural
+        raise self.unavailable(f"the list of {plural} expired (410) {1 + _MAX_RESTARTS} times")
+
+    def unavailable(self, cause: object) -> JobError:
+        return JobError(f"cluster {self.name!r}: {cause}", code="ClusterUnavailable")
+
+    def _objects(self, listing: Listing[T]) -> Iterator[T]:
+        path = path_of(listing.api_type, listing.namespace)
+        query = {"limit": str(_PAGE_SIZE)}
+        if listing.field_selector:
+            query["fieldSelector"] = listing.field_selector
+        count = 0
+        while True:
+            page = _decode(self.server.read(path, query), listing.shape, path)
+            count += len(page.items or ())
+            self._progress(listing.api_type.plural, count)
+            yield from page.items or ()
+            if not page.metadata.token:
+                return
+            query["continue"] = page.metadata.token
+
+
+def _decode(body: bytes, shape: Any, path: str) -> _Page[Any]:
+    try:
+        try:
+            return msgspec.json.decode(body, type=_Page[shape])
+        except msgspec.ValidationError:  # perhaps only a null, which the slower way allows
+            return values.convert(msgspec.json.decode(body), _Page[shape])
+    except (ValueError, JobError) as error:
+        raise ClusterError(f"GET {path} gave no Kubernetes list: {error}") from None

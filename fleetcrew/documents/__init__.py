@@ -1,0 +1,1 @@
+"""JSON and YAML, from bytes to JSON values and back, within limits."""

@@ -1,0 +1,94 @@
+"""Who is calling, and what they may see and do."""
+
+import base64
+import hashlib
+import hmac
+from dataclasses import dataclass
+
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.documents import files
+from fleetcrew.errors import JobError, invalid, quoted, within
+from fleetcrew.queue.job import Job
+from fleetcrew.settings import Scope, Settings
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    scopes: frozenset[Scope]
+    clusters: frozenset[str] | None
+    """None for all."""
+    fleet: Fleet
+    """The clusters that this caller sees."""
+
+    @property
+    def sender(self) -> str:
+        return f"token:{self.name}"
+
+    def require(self, scope: Scope) -> None:
+        if not self.scopes & {scope, "write"}:
+            raise JobError(f"the token {self.name!r} lacks the scope {scope}", "Forbidden")
+
+    def require_cluster(self, name: str) -> None:
+        # The same answer whether or not the cluster exists.
+        if self.clusters is not None and name not in self.clusters:
+            message = f"cluster: the token {self.name!r} is not for {quoted(name)}"
+            raise JobError(message, "Forbidden")
+
+    def sees(self, job: Job) -> bool:
+        if self.clusters is None:
+            return True
+        return job.cluster in self.clusters if job.cluster else job.sender == self.sender
+
+
+def _digest(secret: str) -> bytes:
+    """Compared in place of the secret, so that not even its length shows in the timing."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
+
+
+class Tokens:
+    def __init__(self, settings: Settings) -> None:
+        # Not the kubeconfig's contexts: a gateway reads no cluster credentials.
+        self._fleet = Fleet(settings.clusters or [])
+        self._callers: dict[bytes, Caller] = {}
+        for token in settings.tokens:
+            with within(f"tokens: {token.name}"):
+                secret = files.read_secret(token.token_file)
+                self._add(secret, token.name, token.scopes, token.clusters)
+        if settings.admin_token:
+            with within("FLEETCREW_ADMIN_TOKEN"):
+                self._add(settings.admin_token.get_secret_value().strip(), "admin", ["write"], None)
+
+    def __len__(self) -> int:
+        return len(self._callers)
+
+    def _add(self, secret: str, name: str, scopes: list[Scope], clusters: list[str] | None) -> None:
+        if not (secret and secret.isascii() and secret.isprintable()):
+            raise invalid("a token is one line of printable ASCII")
+        if twin := self._callers.get(_digest(secret)):
+            raise invalid(f"has the same secret as the token {twin.name!r}; give each its own")
+        self._callers[_digest(secret)] = Caller(
+            name,
+            frozenset(scopes),
+            None if clusters is None else frozenset(clusters),
+            Fleet(c for c in self._fleet if clusters is None or c.name in clusters),
+        )
+
+    def caller(self, secret: str) -> Caller:
+        presented = _digest(secret)
+        found = [c for digest, c in self._callers.items() if hmac.compare_digest(digest, presented)]
+        if not found:
+            problem = "the token is not known" if secret else "no token was sent"
+            raise JobError(f"{problem}; send one as `Authorization: Bearer TOKEN`", "Unauthorized")
+        return found[0]
+
+
+def secret_in(authorization: str) -> str:
+    """A bearer token, or the password of Basic authentication."""
+    scheme, _, credential = authorization.strip().partition(" ")
+    if scheme.lower() != "basic":
+        return credential.strip() if scheme.lower() == "bearer" else ""
+    try:
+        return base64.b64decode(credential).decode().partition(":")[2]
+    except ValueError:
+        return ""

@@ -1,0 +1,36 @@
+"""Routes for the machines that watch the gateway."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from fleetcrew.gateway import metrics, problems
+from fleetcrew.gateway.services import Planner, Shared
+from fleetcrew.queue import records
+
+router = APIRouter()
+
+
+@router.get("/healthz", operation_id="healthz", summary="The process lives.")
+async def healthz() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get(
+    "/readyz", operation_id="readyz", summary="Redis answers.", responses=problems.documented(503)
+)
+def readyz(services: Shared) -> dict[str, str]:
+    records.check_format(services.redis)
+    return {"status": "ok"}
+
+
+@router.get(
+    "/metrics",
+    operation_id="metrics",
+    summary="Metrics for Prometheus.",
+    response_class=PlainTextResponse,
+    responses=problems.documented(401, 403, 503),
+)
+def scrape(_caller: Planner, services: Shared) -> Response:
+    text = generate_latest(metrics.QueueCollector(services.redis))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

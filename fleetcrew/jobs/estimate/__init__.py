@@ -1,0 +1,1 @@
+"""The `estimate` job: how many replicas of a pod fit in a cluster."""

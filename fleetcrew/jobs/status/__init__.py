@@ -1,0 +1,1 @@
+"""The `status` job: health and free room of a cluster, shaped like a Karmada Cluster status."""

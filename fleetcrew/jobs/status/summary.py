@@ -1,0 +1,92 @@
+"""The sums and grades of one cluster at one moment."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.status.grades import Grade
+from fleetcrew.kube import quantity, resources
+from fleetcrew.kube.nodes import Node
+from fleetcrew.kube.pod_request import PodRequests
+from fleetcrew.kube.pods import Pod
+from fleetcrew.kube.quantity import Quantity
+from fleetcrew.kube.resources import PODS, Amounts
+
+
+class ResourceSummary:
+    """Made afresh by each job, grade table included, so that jobs cannot disturb each other.
+
+    Pods are read once and not kept: only a total per node stays in memory.
+    """
+
+    def __init__(self, grades: Sequence[Grade], nodes: Iterable[Node], pods: Iterable[Pod]) -> None:
+        self.grades = grades
+        self._nodes = sorted(nodes, key=lambda node: node.name)
+        held = _held_by_node(pods)
+        self.allocating = held.pop("", {})
+        self.allocated: Amounts = {}
+        for amounts in held.values():
+            resources.add_to(self.allocated, amounts)
+
+        offered = {node.name: node.allocatable() for node in self._nodes}
+        self.allocatable = _totals(offered.values())
+        self.free = {
+            name: resources.minus(resources.amounts(allocatable), held.get(name, {}))
+            for name, allocatable in offered.items()
+        }
+        self.nodes_in_grade: Counter[int] = Counter()
+        self._ungraded: dict[str, str] = {}
+        for name, free in self.free.items():
+            self._grade(name, free)
+
+    def _grade(self, node_name: str, free: Amounts) -> None:
+        grade = next((grade for grade in reversed(self.grades) if grade.is_met_by(free)), None)
+        if free.get(PODS, 0) <= 0:
+            self._ungraded[node_name] = "NoPodSlots"
+        elif grade is None:
+            self._ungraded[node_name] = "Overcommitted"
+        else:
+            self.nodes_in_grade[grade.number] += 1
+
+    def unclaimed(self) -> Amounts:
+        """The whole cluster's room once every pod, bound or not, has its request."""
+        room = resources.minus(resources.amounts(self.allocatable), self.allocated)
+        return resources.minus(room, self.allocating)
+
+    def result(self) -> Result:
+        return {
+            "nodeSummary": {
+                "totalNum": len(self._nodes),
+                "readyNum": sum(node.is_ready for node in self._nodes),
+            },
+            "resourceSummary": {
+                "allocatable": {name: str(total) for name, total in self.allocatable.items()},
+                "allocated": resources.written(self.allocated),
+                "allocating": resources.written(self.allocating),
+                "allocatableModelings": [
+                    {"grade": grade.number, "count": self.nodes_in_grade[grade.number]}
+                    for grade in self.grades
+                ],
+            },
+            "ungradedNodes": [
+                {"name": name, "reason": reason} for name, reason in self._ungraded.items()
+            ],
+        }
+
+
+def _held_by_node(pods: Iterable[Pod]) -> dict[str, Amounts]:
+    """Unbound pods are under the empty name."""
+    held: dict[str, Amounts] = defaultdict(dict)
+    requests = PodRequests()
+    for pod in pods:
+        if not pod.is_terminal:
+            resources.add_to(held[pod.spec.node_name], requests.of(pod))
+    return held
+
+
+def _totals(lists: Iterable[Mapping[str, Quantity]]) -> dict[str, Quantity]:
+    by_name = defaultdict(list)
+    for quantities in lists:
+        for name, value in quantities.items():
+            by_name[name].append(value)
+    return {name: quantity.total(by_name[name]) for name in sorted(by_name)}

@@ -1,0 +1,1 @@
+"""Kubernetes as values: quantities, slim objects, selectors and snapshots. No I/O."""

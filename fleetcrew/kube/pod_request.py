@@ -1,0 +1,112 @@
+"""A pod's effective request, counted as kube-scheduler 1.34 counts it."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from fleetcrew.errors import JobError, placed, quoted, within
+from fleetcrew.kube import resources
+from fleetcrew.kube.pods import Container, Pod, PodCondition, PodSpec, PodStatus, Resources
+from fleetcrew.kube.resources import Amounts, ResourceList
+
+_Nanos = dict[str, int]
+
+_NO_STATUS = PodStatus()
+_RESIZE_INFEASIBLE = PodCondition("PodResizePending", "Infeasible")
+# More shapes than a cluster has workloads, and still only a few megabytes.
+_SHAPES_KEPT = 10_000
+
+
+def effective_request(spec: PodSpec, status: PodStatus = _NO_STATUS) -> Amounts:
+    """What the pod holds on its node, without its pod slot."""
+    total = _of_containers(spec, status)
+    total |= _of_pod_level(spec)
+    with within("overhead"):
+        resources.add_to(total, _counted(spec.overhead))
+    return {name: resources.to_units(name, nanos) for name, nanos in total.items()}
+
+
+class PodRequests:
+    """The requests of many pods, each with its pod slot. Replicas are computed once."""
+
+    def __init__(self) -> None:
+        self._by_shape: dict[bytes, Amounts] = {}
+
+    def of(self, pod: Pod) -> Mapping[str, int]:
+        spec, status = pod.spec, pod.status
+        shape = msgspec.json.encode(
+            (spec.containers, spec.init_containers, spec.resources, spec.overhead, status)
+        )
+        if (known := self._by_shape.get(shape)) is not None:
+            return known
+        try:
+            request = effective_request(spec, status) | {resources.PODS: 1}
+        except JobError as error:
+            raise placed(error, f"Pod {quoted(f'{pod.namespace}/{pod.name}')}") from None
+        if len(self._by_shape) >= _SHAPES_KEPT:
+            self._by_shape.clear()
+        self._by_shape[shape] = request
+        return request
+
+
+def _counted(written: ResourceList | None) -> _Nanos:
+    if not written:
+        return {}
+    counted = {name: value for name, value in written.items() if resources.is_counted(name)}
+    return {name: value.nanos for name, value in resources.read(counted).items()}
+
+
+def _largest(*requests: _Nanos) -> _Nanos:
+    largest: _Nanos = {}
+    for request in requests:
+        for name, nanos in request.items():
+            largest[name] = max(nanos, largest.get(name, 0))
+    return largest
+
+
+def _declared(declared: Resources) -> _Nanos:
+    return _counted(declared.limits) | _counted(declared.requests)
+
+
+def _of_container(container: Container, status: PodStatus) -> _Nanos:
+    """During an in-place resize a container holds the larger of its old and its new size."""
+    try:
+        declared = _declared(container.resources)
+        for entry in (*status.container_statuses, *status.init_container_statuses):
+            if entry.name == container.name and entry.resources is not None:
+                wanted = {} if _RESIZE_INFEASIBLE in status.conditions else declared
+                held = _counted(entry.resources.requests), _counted(entry.allocated_resources)
+                return _largest(wanted, *held)
+    except JobError as error:
+        raise placed(error, f"container {quoted(container.name)}") from None
+    return declared
+
+
+def _of_containers(spec: PodSpec, status: PodStatus) -> _Nanos:
+    running: _Nanos = {}
+    start_up_peaks = []
+    for container in spec.init_containers:
+        if container.restart_policy == "Always":
+            resources.add_to(running, _of_container(container, status))
+        else:
+            peak = _of_container(container, _NO_STATUS)
+            resources.add_to(peak, running)
+            start_up_peaks.append(peak)
+    for container in spec.containers:
+        resources.add_to(running, _of_container(container, status))
+    return _largest(running, *start_up_peaks)
+
+
+def _of_pod_level(spec: PodSpec) -> _Nanos:
+    """The pod-level requests, with those that the API server fills in beside a pod-level limit."""
+    with within("resources"):
+        declared, requests = _declared(spec.resources), _counted(spec.resources.requests)
+    if spec.resources.limits:
+        from_containers = _of_containers(spec, _NO_STATUS)
+        for name in {"cpu", "memory"} & (from_containers.keys() - requests.keys()):
+            declared[name] = from_containers[name]
+    return {
+        name: nanos
+        for name, nanos in declared.items()
+        if name in ("cpu", "memory") or resources.is_hugepages(name)
+    }

@@ -1,0 +1,56 @@
+"""Pods, as far as their use of resources goes."""
+
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.resources import ResourceList
+from fleetcrew.kube.values import ApiType, Object, Value
+
+POD = ApiType("", "v1", "Pod", "pods", namespaced=True)
+
+
+class Resources(Value, frozen=True):
+    requests: ResourceList | None = None
+    limits: ResourceList | None = None
+
+
+class Container(Value, frozen=True):
+    name: str = ""
+    resources: Resources = Resources()
+    restart_policy: str = ""
+
+
+class PodSpec(Value, frozen=True):
+    node_name: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+    overhead: ResourceList | None = None
+
+
+class ContainerStatus(Value, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: ResourceList | None = None
+
+
+class PodCondition(Value, frozen=True):
+    type: str = ""
+    reason: str = ""
+
+
+class PodStatus(Value, frozen=True):
+    phase: str = ""
+    conditions: tuple[PodCondition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+
+UNFINISHED_PODS = Listing(POD, Pod, field_selector="status.phase!=Succeeded,status.phase!=Failed")

@@ -1,0 +1,104 @@
+"""A cluster's objects as plain JSON, the way `kubectl get -o json` lists them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from fleetcrew.errors import JobError, invalid, placed, quoted
+from fleetcrew.kube import values
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.values import ApiType
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Lists within lists are one or two deep in practice; this only stops a cycle.
+_MAX_LIST_NESTING = 200
+
+
+class Entry(NamedTuple):
+    place: str
+    api_version: Any
+    kind: str
+    body: dict[str, Any]
+
+    def is_a(self, api_type: ApiType) -> bool:
+        if not isinstance(self.api_version, str):
+            raise invalid(f"{self.place}.apiVersion: {quoted(self.api_version)} is not a string")
+        in_group = not self.api_version or values.group_of(self.api_version) == api_type.group
+        return in_group and self.kind == api_type.kind
+
+    def whole(self) -> dict[str, Any]:
+        """The object, with the type that it may have taken from its list."""
+        inherited = {"apiVersion": self.api_version} if self.api_version else {}
+        return {**self.body, **inherited, "kind": self.kind}
+
+
+def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Entry]:
+    """Replace each list by its items, and skip nulls."""
+    return _flatten(objects, place, item_type=("", ""), nesting=0)
+
+
+def _flatten(
+    objects: Iterable[Any], place: str, item_type: tuple[Any, str], nesting: int
+) -> Iterator[Entry]:
+    if nesting > _MAX_LIST_NESTING:
+        raise invalid(f"objects: lists are nested more than {_MAX_LIST_NESTING} deep")
+    for index, body in enumerate(objects):
+        if body is None:
+            continue
+        entry = _entry(body, f"{place}[{index}]", item_type)
+        if not (entry.kind.endswith("List") and "items" in body):
+            yield entry
+        elif isinstance(body["items"], list):
+            inner_type = (entry.api_version, entry.kind.removesuffix("List"))
+            yield from _flatten(body["items"], f"{entry.place}.items", inner_type, nesting + 1)
+        elif body["items"] is not None:
+            raise invalid(f"{entry.place}.items: expected an array, got {quoted(body['items'])}")
+
+
+def _entry(body: Any, place: str, item_type: tuple[Any, str]) -> Entry:
+    if not isinstance(body, dict):
+        raise invalid(f"{place}: expected a Kubernetes object or List, got {quoted(body)}")
+    api_version, kind = body.get("apiVersion"), body.get("kind")
+    if kind is None or kind == "":
+        api_version, kind = item_type
+    if not kind or not isinstance(kind, str):
+        raise invalid(f"{place}: needs a `kind`, such as Node or Pod")
+    return Entry(place, "" if api_version is None else api_version, kind, body)
+
+
+class Snapshot:
+    def __init__(self, objects: Iterable[Any]) -> None:
+        self._by_kind: dict[str, list[Entry]] = defaultdict(list)
+        for entry in flatten(objects):
+            self._by_kind[entry.kind].append(entry)
+
+    def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
+        return reducer(
+            _converted(entry, listing.shape, name)
+            for (namespace, name), entry in self.entries(listing.api_type).items()
+            if listing.namespace in (None, namespace)
+        )
+
+    def entries(self, api_type: ApiType) -> dict[tuple[str, str], Entry]:
+        """The objects of one type by namespace and name. Of two with one name, the last counts."""
+        return {
+            _identity(entry, api_type): entry
+            for entry in self._by_kind.get(api_type.kind, ())
+            if entry.is_a(api_type)
+        }
+
+
+def _identity(entry: Entry, api_type: ApiType) -> tuple[str, str]:
+    named = _converted(entry, values.Object)
+    if not named.name:
+        raise invalid(f"{entry.place}: this {entry.kind} needs `metadata.name`")
+    return named.namespace if api_type.namespaced else "", named.name
+
+
+def _converted(entry: Entry, shape: type[T], name: str = "") -> T:
+    try:
+        return values.convert(entry.body, shape)
+    except JobError as error:
+        raise placed(error, f"{entry.kind} {quoted(name)}" if name else entry.place) from None

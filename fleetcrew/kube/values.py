@@ -1,0 +1,88 @@
+"""Slim structs over Kubernetes JSON: each names only the fields that a job reads."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from fleetcrew.errors import invalid, quoted, way_out
+
+T = TypeVar("T")
+
+_layout: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
+
+DEFAULT_NAMESPACE = "default"
+
+
+class Value(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
+    """Decoded JSON has no cycles, so the collector need not track a large list of these."""
+
+
+class Metadata(Value, frozen=True):
+    name: str = ""
+    namespace: str = ""
+
+
+class Object(Value, frozen=True):
+    metadata: Metadata = Metadata()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or DEFAULT_NAMESPACE
+
+
+class ApiType(Value, frozen=True):
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def convert(value: object, shape: type[T], *, refuse_unknown: bool = False) -> T:
+    """Read JSON values into a struct. A null field is absent, and a wrong type is refused."""
+    if not refuse_unknown:
+        try:
+            return msgspec.convert(value, shape)
+        except msgspec.ValidationError:
+            pass  # nulls are rare, so they are looked for only now
+    try:
+        return msgspec.convert(_without_nulls(value, _layout(shape), refuse_unknown), shape)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).replace("`", "").partition(" - at $")
+        problem = problem[0].lower() + problem[1:]
+        raise invalid(f"{path.lstrip('.')}: {problem}" if path else problem) from None
+
+
+def _without_nulls(value: Any, layout: inspect.Type, refuse_unknown: bool) -> Any:
+    match layout, value:
+        case inspect.UnionType(types=[present, *_]), _:
+            return _without_nulls(value, present, refuse_unknown)
+        case inspect.CollectionType(item_type=item), list():
+            return [_without_nulls(element, item, refuse_unknown) for element in value]
+        case inspect.DictType(value_type=inspect.StrType()), dict():
+            return {key: text for key, text in value.items() if text is not None}
+        case inspect.StructType(fields=fields), dict():
+            known = {field.encode_name: field.type for field in fields}
+            if refuse_unknown and (unknown := [key for key in value if key not in known]):
+                raise invalid(f"unknown key {quoted(unknown[0])}; {way_out(unknown[0], known)}")
+            return {
+                key: _without_nulls(value[key], field, refuse_unknown)
+                for key, field in known.items()
+                if value.get(key) is not None
+            }
+    return value

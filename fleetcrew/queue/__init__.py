@@ -1,0 +1,1 @@
+"""Jobs in Redis: their records, their leased delivery, and the Celery app on top."""

@@ -1,0 +1,97 @@
+"""Accepting jobs. A job is accepted once Redis holds its record and its message."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import redis
+
+from fleetcrew.errors import JobError
+from fleetcrew.queue import message
+from fleetcrew.queue.job import Job
+from fleetcrew.queue.scripting import Script, milliseconds
+from fleetcrew.settings import Settings
+
+_accept = Script("accept", uses=("delivery", "records"))
+
+
+@dataclass(frozen=True)
+class Once:
+    """A key under which only the first job counts, for as long as that job is kept."""
+
+    key: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A schedule's turn for one cluster. It is skipped while the turn before it is unfinished."""
+
+    series: str
+    starts_at_ms: int
+    remember_ms: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewJob:
+    kind: str
+    request: bytes | bytearray
+    cluster: str | None
+    sender: str
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    delay_seconds: float = 0
+    once: Once | None = None
+    slot: Slot | None = None
+
+
+class Receipt(NamedTuple):
+    id: str
+    queued: Job | None
+    """None if nothing was queued, because `id` is an earlier job or its slot was skipped."""
+
+
+def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
+    delay_ms = milliseconds(job.delay_seconds)
+    verdict, job_id, *created_at = _accept(
+        client,
+        message.build(job.id, job.kind, job.kind, job.cluster, delay_ms),
+        memoryview(job.request),
+        id=job.id,
+        kind=job.kind,
+        queue=job.kind,
+        cluster=job.cluster,
+        sender=job.sender,
+        delay_ms=delay_ms,
+        once=job.once,
+        slot=job.slot,
+        max_waiting=settings.max_waiting_jobs,
+        max_stored_bytes=settings.max_stored_bytes,
+        retention_ms=milliseconds(settings.job_retention_seconds),
+    )
+    match verdict:
+        case b"accepted":
+            queued = Job(
+                id=job.id,
+                kind=job.kind,
+                cluster=job.cluster,
+                sender=job.sender,
+                created_at=created_at[0] / 1000,
+            )
+            return Receipt(job.id, queued)
+        case b"conflict":
+            raise JobError(
+                f"Idempotency-Key: job {job_id.decode()} has this key with another request; "
+                "use a new key",
+                "Conflict",
+            )
+        case b"queue full":
+            raise _full(f"{settings.max_waiting_jobs:,} {job.kind} jobs wait", "maxWaitingJobs")
+        case b"storage full":
+            limit = f"{settings.max_stored_bytes:,} bytes"
+            raise _full(f"unfinished requests would pass {limit}", "maxStoredBytes")
+    return Receipt(job_id.decode(), None)
+
+
+def _full(problem: str, setting: str) -> JobError:
+    message = f"{problem} (the setting {setting}); try again later, or add workers"
+    return JobError(message, "Unavailable")

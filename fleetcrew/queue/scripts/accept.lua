@@ -1,0 +1,62 @@
+-- Accepts a job: its record, request and message in one step. Gives a verdict and a job's id.
+local message, request = ARGV[2], ARGV[3]
+local record = KEY.JOB .. given.id
+
+local refusal = format_refusal()
+if refusal then
+  return refusal
+end
+
+if redis.call('EXISTS', record) == 1 then
+  return { 'duplicate', given.id }
+end
+
+local once = given.once and KEY.ONCE .. given.once.key
+if once then
+  local first, digest = unpack(redis.call('HMGET', once, 'job', 'digest'))
+  if first then
+    return { digest == given.once.digest and 'duplicate' or 'conflict', first }
+  end
+end
+
+local schedule = given.slot and KEY.SCHEDULE .. given.slot.series
+local function use_slot()
+  redis.call('HSET', schedule, 'slot', given.slot.starts_at_ms)
+  redis.call('PEXPIRE', schedule, given.slot.remember_ms)
+end
+if schedule then
+  local last_slot, last_job = unpack(redis.call('HMGET', schedule, 'slot', 'job'))
+  if last_slot and tonumber(last_slot) >= given.slot.starts_at_ms then
+    return { 'skipped', given.id }
+  end
+  local last_state = last_job and redis.call('HGET', KEY.JOB .. last_job, 'state')
+  if last_state and not has_ended(last_state) then
+    use_slot()
+    return { 'skipped', given.id }
+  end
+end
+
+local waiting = redis.call('LLEN', given.queue) + redis.call('ZCARD', KEY.DELAYED .. given.queue)
+if waiting >= given.max_waiting then
+  return { 'queue full', given.id }
+end
+if stored_bytes('requests') + #request > given.max_stored_bytes then
+  return { 'storage full', given.id }
+end
+
+-- First of the writes: a server that is out of memory refuses a script only at its first.
+redis.call('SET', KEY.REQUEST .. given.id, request)
+make_room(#request)
+create_record(given.id, #request)
+enqueue(given.queue, message, given.delay_ms)
+if once then
+  redis.call('HSET', once, 'job', given.id, 'digest', given.once.digest)
+  redis.call('PEXPIRE', once, given.retention_ms)
+  redis.call('HSET', record, 'once', once)
+end
+if schedule then
+  redis.call('HSET', schedule, 'job', given.id)
+  use_slot()
+  redis.call('HSET', record, 'schedule', schedule)
+end
+return { 'accepted', given.id, now }

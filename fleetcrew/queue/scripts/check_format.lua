@@ -1,0 +1,1 @@
+return format_refusal()

@@ -1,0 +1,45 @@
+-- Counts a try of a delivered job, unless it must not start. Gives a verdict, and the request.
+local record = KEY.JOB .. given.id
+
+if not is_leased(given.tag) then
+  return { 'elsewhere' }
+end
+
+local state, tries, running_tag = unpack(redis.call('HMGET', record, 'state', 'tries', 'tag'))
+if has_ended(state) then
+  return { 'ended' }
+end
+if not state then
+  -- Only a message from a stock Celery client names a sender: it comes without a record.
+  if not given.sender then
+    return { 'elsewhere' }
+  end
+  forget_ended(given.id)
+  create_record(given.id, 0)
+end
+tries = tonumber(tries) or 0
+
+-- With our own tag there, this call only repeats one whose answer was lost.
+if running_tag ~= given.tag then
+  if is_leased(running_tag) then
+    return { 'elsewhere' }
+  end
+  if tries >= given.max_tries then
+    return { 'exhausted' }
+  end
+  if tries == given.max_tries - 1 then
+    -- Otherwise a job would lose its last try to a neighbour that kills the whole worker.
+    local last_try = KEY.LAST_TRY .. given.worker
+    if is_leased(redis.call('GET', last_try)) then
+      give_back(given.tag, given.turn_delay_ms)
+      return { 'elsewhere' }
+    end
+    redis.call('SET', last_try, given.tag, 'PX', 2 * given.timeout_ms)
+  end
+  redis.call('HSET', record, 'state', 'running', 'tries', tries + 1, 'tag', given.tag,
+    'startedAt', now)
+  if tries > 0 then
+    redis.call('HINCRBY', KEY.COUNTS, 'redeliveries|' .. given.kind, 1)
+  end
+end
+return { 'run', redis.call('GET', KEY.REQUEST .. given.id) }

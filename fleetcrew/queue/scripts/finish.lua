@@ -1,0 +1,44 @@
+-- Ends a job with a result, or with an error's code and message. The first outcome wins: gives 1.
+local outcome = ARGV[2]
+local record = KEY.JOB .. given.id
+
+local state, kind, request_bytes, started_at, once, schedule = unpack(
+  redis.call('HMGET', record, 'state', 'kind', 'requestBytes', 'startedAt', 'once', 'schedule'))
+if not state or has_ended(state) then
+  return 0
+end
+
+if given.code then
+  redis.call('HSET', record, 'state', 'failed', 'code', given.code, 'message', outcome)
+else
+  redis.call('HSET', record, 'state', 'succeeded', 'result', outcome)
+end
+redis.call('HSET', record, 'finishedAt', now)
+redis.call('HDEL', record, 'tag')
+redis.call('PEXPIRE', record, given.retention_ms)
+if once then
+  redis.call('PEXPIRE', once, given.retention_ms)
+end
+
+redis.call('UNLINK', KEY.REQUEST .. given.id)
+redis.call('HINCRBY', KEY.STORED, 'requests', 0 - request_bytes)
+if schedule and not given.code and redis.call('EXISTS', schedule) == 1 then
+  forget_ended(redis.call('HGET', schedule, 'kept') or '')
+  redis.call('HSET', schedule, 'kept', given.id)
+end
+make_room(#outcome)
+redis.call('HINCRBY', KEY.STORED, 'results', #outcome)
+redis.call('HSET', KEY.SIZES, given.id, #outcome)
+redis.call('ZADD', KEY.ENDED, now + given.retention_ms, given.id)
+
+redis.call('HINCRBY', KEY.COUNTS, 'jobs|' .. kind .. '|' .. (given.code or 'succeeded'), 1)
+if started_at then
+  local took, bucket = math.max(now - started_at, 0), 1
+  while given.buckets_ms[bucket] and took > given.buckets_ms[bucket] do
+    bucket = bucket + 1
+  end
+  redis.call('HINCRBY', KEY.COUNTS, 'took|' .. kind .. '|' .. (given.buckets_ms[bucket] or 'more'), 1)
+  redis.call('HINCRBY', KEY.COUNTS, 'milliseconds|' .. kind, took)
+end
+redis.call('PUBLISH', KEY.ENDINGS, given.id)
+return 1

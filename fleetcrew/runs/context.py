@@ -1,0 +1,77 @@
+"""What one job knows besides its request."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fleetcrew import validation
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.documents import files
+from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.jobs.request import Request
+from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.runs.kinds import Kind
+from fleetcrew.settings import Cluster, Settings
+
+if TYPE_CHECKING:
+    from fleetcrew.clusters.live import LiveCluster
+
+R = TypeVar("R", bound=Request)
+
+# Reading stops this far into a job's time, so that it fails with a cause before it is killed.
+_READING_SHARE = 0.95
+
+
+def _ignore_progress(_what: str, _count: int) -> None:
+    pass
+
+
+@dataclass(slots=True)
+class Context:
+    settings: Settings
+    fleet: Fleet | None = None
+    """Default: that of the settings."""
+    progress: Callable[[str, int], None] = _ignore_progress
+    started_at: float = field(default_factory=time.monotonic)
+    given_keys: frozenset[str] = frozenset()
+    """The keys that the request gave itself, before its cluster's defaults."""
+
+    def cluster(self, name: str) -> Cluster:
+        if self.fleet is None:
+            self.fleet = Fleet.of(self.settings)
+        return self.fleet.named(name)
+
+    def parse(self, kind: Kind[R], given: Any) -> R:
+        if not isinstance(given, dict):
+            raise invalid(f"a request is a JSON object, not {quoted(given)}")
+        if not (name := given.get("cluster")) or not isinstance(name, str):
+            return validation.parse(kind.request, given)
+        own = {key: value for key, value in given.items() if value is not None}
+        self.given_keys = frozenset(own)
+        defaults = self.cluster(name).defaults.get(kind.name, {})
+        return validation.parse(kind.request, given | defaults | own)
+
+    def open(self, request: Request) -> "Snapshot | LiveCluster":
+        if request.cluster is None:
+            return Snapshot(request.objects or [])
+        cluster = self.cluster(request.cluster)
+        return self._saved(cluster) if cluster.snapshot else self._live(cluster)
+
+    def _saved(self, cluster: Cluster) -> Snapshot:
+        assert cluster.snapshot
+        try:
+            return Snapshot(files.read(cluster.snapshot, self.settings.document_limits))
+        except JobError as error:
+            raise JobError(f"cluster {cluster.name!r}: {error}", "ClusterUnavailable") from None
+
+    def _live(self, cluster: Cluster) -> "LiveCluster":
+        from fleetcrew.clusters.api_server import ApiServer
+        from fleetcrew.clusters.live import LiveCluster
+
+        server = ApiServer(
+            cluster,
+            timeout_seconds=self.settings.request_timeout_seconds,
+            deadline=self.started_at + self.settings.job_timeout_seconds * _READING_SHARE,
+        )
+        return LiveCluster(cluster.name, server, self.progress)

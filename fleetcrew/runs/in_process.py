@@ -1,0 +1,43 @@
+"""`fleetcrew.run`: a job in the caller's own process."""
+
+import functools
+import os
+from typing import Any
+
+from fleetcrew import settings
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.request import Result
+from fleetcrew.runs import configured, kinds
+from fleetcrew.runs.context import Context
+
+
+def run(kind: str, request: dict[str, Any]) -> dict[str, Any]:
+    """Run one job and give its result. Safe from any thread; needs no Redis; changes no cluster.
+
+    Raises JobError.
+    """
+    return execute(kind, request, Context(_current_settings()))
+
+
+def execute(kind_name: str, given: object, context: Context) -> Result:
+    kind = kinds.named(kind_name)
+    try:
+        return kind.run(context.parse(kind, given), context)
+    except JobError:
+        raise
+    except Exception as bug:
+        raise JobError(f"a bug in fleetcrew: {bug!r}; please report it", "Internal") from bug
+
+
+def _current_settings() -> settings.Settings:
+    path = os.environ.get(settings.CONFIG_VARIABLE)
+    try:
+        changed_at = os.stat(path).st_mtime_ns if path else None  # noqa: PTH116 - on every call
+    except OSError:
+        changed_at = None
+    return _settings(path, changed_at)
+
+
+@functools.lru_cache(maxsize=1)
+def _settings(_path: str | None, _changed_at: int | None) -> settings.Settings:
+    return configured.load(settings.config_path())

@@ -1,0 +1,52 @@
+"""The registry of job kinds. Queues, tasks, routes, commands and roles derive from it."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from fleetcrew.errors import invalid, quoted, way_out
+
+if TYPE_CHECKING:
+    from fleetcrew.jobs.request import Request, Result
+    from fleetcrew.kube.values import ApiType
+    from fleetcrew.runs.context import Context
+
+R = TypeVar("R", bound="Request")
+
+# Each has a module of its name in runs/, tasks/ and cli/, which is loaded on first use.
+SUMMARIES = {
+    "status": "Show the health and free room of a cluster.",
+    "estimate": "Count how many replicas of a workload fit in a cluster.",
+}
+NAMES = tuple(SUMMARIES)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[R]):
+    name: str
+    request: type[R]
+    run: "Callable[[R, Context], Result]"
+    reads: "tuple[ApiType, ...]"
+    """What it lists: `fleetcrew rbac` grants these, and `fleetcrew snapshot` saves them."""
+
+
+def named(name: object) -> Kind[Any]:
+    if not isinstance(name, str) or name not in SUMMARIES:
+        raise invalid(f"kind: {quoted(name)} is not a kind of job; {way_out(name, NAMES)}")
+    return _load(name)
+
+
+def every() -> list[Kind[Any]]:
+    return [_load(name) for name in NAMES]
+
+
+def everything_read() -> "list[ApiType]":
+    return list(dict.fromkeys(api_type for kind in every() for api_type in kind.reads))
+
+
+@functools.cache
+def _load(name: str) -> Kind[Any]:
+    kind: Kind[Any] = importlib.import_module(f"fleetcrew.runs.{name}").KIND
+    return kind

@@ -1,0 +1,105 @@
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Protocol
+
+from fleetcrew.errors import invalid, quoted, within
+from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.status import grades
+from fleetcrew.jobs.status.history import History, Thresholds
+from fleetcrew.jobs.status.request import StatusRequest
+from fleetcrew.jobs.status.summary import ResourceSummary
+from fleetcrew.kube.listing import Listing, Source
+from fleetcrew.kube.nodes import NODE, Node
+from fleetcrew.kube.pods import POD, UNFINISHED_PODS
+from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.runs.context import Context
+from fleetcrew.runs.kinds import Kind
+
+if TYPE_CHECKING:
+    from fleetcrew.clusters.live import LiveCluster
+
+
+class Memory(Protocol):
+    """Where a cluster's history is kept, with the clock that orders its observations."""
+
+    def now(self) -> float: ...
+
+    def update(self, change: Callable[[History], History]) -> History: ...
+
+
+class _ThisRunOnly:
+    def __init__(self) -> None:
+        self._history = History()
+
+    def now(self) -> float:
+        return time.time()
+
+    def update(self, change: Callable[[History], History]) -> History:
+        self._history = change(self._history)
+        return self._history
+
+
+def summarize(request: StatusRequest, source: Source, nodes: Iterable[Node]) -> ResourceSummary:
+    table = _grades_in_force(request, source)
+    return source.reduce(UNFINISHED_PODS, lambda pods: ResourceSummary(table, nodes, pods))
+
+
+def _grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade]:
+    if request.resource_models or not isinstance(source, Snapshot):
+        return grades.table(request.resource_models)
+    clusters = source.reduce(Listing(grades.KARMADA_CLUSTER, grades.KarmadaCluster), list)
+    if len(clusters) > 1:
+        raise invalid(f"objects: {len(clusters)} Clusters; keep one, or give `resourceModels`")
+    for cluster in clusters:
+        with within(f"Cluster {quoted(cluster.name)}: spec.resourceModels"):
+            return grades.table(cluster.spec.resource_models)
+    return grades.table([])
+
+
+def _sums(request: StatusRequest, source: Source) -> Result:
+    return summarize(request, source, source.reduce(Listing(NODE, Node), list)).result()
+
+
+def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> Result:
+    source, memory = context.open(request), memory or _ThisRunOnly()
+    has_own_models = bool(request.resource_models) and "resourceModels" in context.given_keys
+    if not isinstance(source, Snapshot):
+        return _of_live_cluster(request, context, source, memory, has_own_models)
+    sums = _sums(request, source)
+    if not has_own_models:
+        now = memory.now()
+        memory.update(lambda _: History().after_collection(sums, now))
+    return sums
+
+
+def _of_live_cluster(
+    request: StatusRequest,
+    context: Context,
+    cluster: "LiveCluster",
+    memory: Memory,
+    has_own_models: bool,
+) -> Result:
+    from fleetcrew.clusters import health
+
+    thresholds = Thresholds(
+        context.settings.ready_failure_threshold_seconds,
+        context.settings.ready_success_threshold_seconds,
+    )
+    probed_at, probe = memory.now(), health.probe(cluster.server)
+    history = memory.update(lambda past: past.after_probe(probe, probed_at, thresholds))
+    if has_own_models:
+        history = history.without_grades()
+    if probe.holds and history.is_reported_ready:
+        enablements, discovery = health.api_enablements(cluster.server)
+        fields = health.version(cluster.server) | enablements
+        collected_at = memory.now()
+        fields |= _sums(request, cluster)
+        if not has_own_models:
+            memory.update(lambda past: past.after_collection(fields, collected_at, discovery))
+        history = history.with_collection(fields, collected_at, discovery)
+    result = history.result()
+    result["observedReady"] = probe.holds
+    return result
+
+
+KIND = Kind("status", StatusRequest, run, reads=(NODE, POD))

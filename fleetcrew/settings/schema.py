@@ -1,0 +1,114 @@
+"""Every settings key, with its default. docs/settings.md explains them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+
+from fleetcrew.documents.limits import DocumentLimits
+from fleetcrew.errors import invalid, quoted
+from fleetcrew.kube.selectors import LabelSelector
+from fleetcrew.settings import redis_address
+from fleetcrew.validation import FromKube, Model, checked
+
+MIB = 1 << 20
+DNS_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
+
+Scope = Literal["trigger", "plan", "pause", "write"]
+
+
+def _beside_the_file(given: Any, info: pydantic.ValidationInfo) -> Path:
+    if not isinstance(given, str | Path) or not given:
+        raise ValueError(f"expected a path, got {quoted(given)}")
+    return Path(info.context or "", Path(given).expanduser()).absolute()
+
+
+def _check_dns_label(name: str) -> None:
+    if not DNS_LABEL.fullmatch(name):
+        raise invalid(f"{quoted(name)} is not a DNS label; use up to 63 of a-z, 0-9 and -")
+
+
+def _check_names_differ(entries: Sequence[Any]) -> None:
+    for name, count in Counter(entry.name for entry in entries).items():
+        if count > 1:
+            raise invalid(f"the name {quoted(name)} occurs {count} times; give each its own")
+
+
+FilePath = Annotated[Path, pydantic.BeforeValidator(_beside_the_file)]
+Name = Annotated[str, Field(min_length=1, max_length=253)]
+Selector = Annotated[LabelSelector, FromKube()]
+_NAMES_DIFFER = checked(_check_names_differ)
+
+
+class Cluster(Model):
+    name: Annotated[str, checked(_check_dns_label)]
+    kubeconfig: FilePath | None = None
+    context: str | None = None
+    in_cluster: bool = False
+    snapshot: FilePath | None = None
+    labels: dict[str, str] = {}
+    defaults: dict[str, dict[str, Any]] = {}
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.kubeconfig or self.context, self.in_cluster, self.snapshot))) > 1:
+            raise ValueError("give only one of `kubeconfig` and `context`, `inCluster`, `snapshot`")
+        return self
+
+
+class Token(Model):
+    name: Name
+    token_file: FilePath
+    scopes: Annotated[list[Scope], Field(min_length=1)]
+    clusters: list[str] | None = None
+
+
+class Schedule(Model):
+    name: Name
+    job: str
+    every_seconds: Annotated[float, Field(ge=1)]
+    cluster_selector: Selector = LabelSelector()
+    request: dict[str, Any] = {}
+
+
+class Settings(Model):
+    model_config = pydantic.ConfigDict(allow_inf_nan=False)
+
+    clusters: Annotated[list[Cluster], _NAMES_DIFFER] | None = None
+    tokens: Annotated[list[Token], _NAMES_DIFFER] = []
+    admin_token: SecretStr | None = None
+    schedules: Annotated[list[Schedule], _NAMES_DIFFER] = [
+        Schedule.model_construct(name="sweep", job="status", every_seconds=60)
+    ]
+
+    redis_url: Annotated[str, checked(redis_address.parse)] | None = Field(None, repr=False)
+    redis_password: SecretStr | None = None
+    redis_password_file: FilePath | None = None
+    redis_sentinels: list[Annotated[str, checked(redis_address.host_and_port)]] = []
+    redis_sentinel_password: SecretStr | None = None
+
+    request_timeout_seconds: PositiveFloat = 32
+    ready_failure_threshold_seconds: Annotated[float, Field(ge=0)] = 30
+    ready_success_threshold_seconds: Annotated[float, Field(ge=0)] = 30
+
+    worker_concurrency: PositiveInt = 4
+    worker_probe_file: FilePath | None = None
+    lease_seconds: Annotated[float, Field(ge=1)] = 8
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    max_job_body_bytes: PositiveInt = 128 * MIB
+    # Parsers recurse once or twice a level, and Python allows 1,000 frames.
+    max_nesting: Annotated[int, Field(ge=1, le=250)] = DocumentLimits().nesting
+    max_alias_values: Annotated[int, Field(ge=0)] = DocumentLimits().alias_values
+    max_waiting_jobs: PositiveInt = 100_000
+    max_stored_bytes: PositiveInt = 1024 * MIB
+    job_timeout_seconds: PositiveFloat = 300
+    job_retention_seconds: Annotated[float, Field(ge=1)] = 24 * 3600
+
+    @property
+    def document_limits(self) -> DocumentLimits:
+        return DocumentLimits(self.max_nesting, self.max_alias_values)

@@ -1,0 +1,1 @@
+"""Everything on one machine: Redis, workers, gateway and Flower, as `up` and `demo` run them."""

@@ -1,0 +1,116 @@
+"""The made-up fleet of `fleetcrew demo`: three clusters, the same on every run."""
+
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+Manifest = dict[str, Any]
+
+GPU = "nvidia.com/gpu"
+
+
+class _Pool(NamedTuple):
+    name: str
+    nodes: int
+    cpus: int
+    gibibytes: int
+    gpus: int = 0
+
+
+class _Cluster(NamedTuple):
+    environment: str
+    fullness: float
+    pools: tuple[_Pool, ...]
+
+
+_CLUSTERS = {
+    "east": _Cluster("prod", 0.8, (_Pool("general", 9, 16, 64), _Pool("gpu", 3, 32, 128, 4))),
+    "west": _Cluster("prod", 0.45, (_Pool("general", 6, 16, 64), _Pool("large", 2, 64, 256))),
+    "lab": _Cluster("dev", 0.95, (_Pool("small", 4, 4, 16),)),
+}
+NAMES = tuple(_CLUSTERS)
+# Each with its millicores and mebibytes.
+_SERVICES = (("web", 250, 512), ("api", 500, 2048), ("search", 1000, 4096), ("db", 2000, 8192))
+
+
+def _pod_spec(name: str, requests: dict[str, str]) -> Manifest:
+    return {"containers": [{"name": name, "image": name, "resources": {"requests": requests}}]}
+
+
+CHECKOUT: Manifest = {
+    "apiVersion": "apps/v1",
+    "kind": "Deployment",
+    "metadata": {"name": "checkout", "namespace": "shop"},
+    "spec": {"replicas": 12, "template": {"spec": _pod_spec("app", {"cpu": "2", "memory": "4Gi"})}},
+}
+
+
+def _node(name: str, pool: _Pool) -> Manifest:
+    size = {"cpu": str(pool.cpus), "memory": f"{pool.gibibytes}Gi", "pods": "110"}
+    size |= {GPU: str(pool.gpus)} if pool.gpus else {}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"pool": pool.name}},
+        "spec": {"taints": [{"key": GPU, "effect": "NoSchedule"}] if pool.gpus else []},
+        "status": {
+            "capacity": size,
+            "allocatable": size,
+            "conditions": [{"type": "Ready", "status": "True"}],
+        },
+    }
+
+
+def _pod(name: str, node: str, requests: dict[str, str]) -> Manifest:
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "shop"},
+        "spec": {"nodeName": node, **_pod_spec("app", requests)},
+        "status": {"phase": "Running" if node else "Pending"},
+    }
+
+
+def _pods_on(node: str, pool: _Pool, fullness: float, dice: random.Random) -> Iterator[Manifest]:
+    millicores_left = pool.cpus * 1000 * min(fullness * dice.uniform(0.6, 1.25), 1)
+    if pool.gpus:
+        millicores_left -= 8000
+        yield _pod(f"train-{node}", node, {"cpu": "8", "memory": "32Gi", GPU: "3"})
+    for number in range(100):
+        service, millicores, mebibytes = dice.choice(_SERVICES)
+        if (millicores_left := millicores_left - millicores) < 0:
+            return
+        requests = {"cpu": f"{millicores}m", "memory": f"{mebibytes}Mi"}
+        yield _pod(f"{service}-{node}-{number}", node, requests)
+
+
+def objects(name: str) -> Iterator[Manifest]:
+    cluster, dice = _CLUSTERS[name], random.Random(name)
+    for pool in cluster.pools:
+        for number in range(1, pool.nodes + 1):
+            yield _node(node := f"{pool.name}-{number}", pool)
+            yield from _pods_on(node, pool, cluster.fullness, dice)
+    if name == "lab":
+        yield from (_pod(f"notebook-{n}", "", {"cpu": "3", "memory": "8Gi"}) for n in range(3))
+    if name == "west":
+        yield {
+            "apiVersion": "v1",
+            "kind": "ResourceQuota",
+            "metadata": {"name": "compute", "namespace": "shop"},
+            "status": {"hard": {"requests.cpu": "150"}, "used": {"requests.cpu": "94"}},
+        }
+
+
+def write(folder: Path) -> Path:
+    """Save the snapshots, and give the settings file that names them."""
+    clusters = []
+    for name, cluster in _CLUSTERS.items():
+        snapshot = {"apiVersion": "v1", "kind": "List", "items": list(objects(name))}
+        (folder / f"{name}.json").write_text(json.dumps(snapshot))
+        labels = {"env": cluster.environment}
+        clusters.append({"name": name, "snapshot": f"{name}.json", "labels": labels})
+    settings = folder / "fleetcrew.json"
+    settings.write_text(json.dumps({"clusters": clusters}))
+    return settings

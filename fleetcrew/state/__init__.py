@@ -1,0 +1,1 @@
+"""What jobs remember in Redis from one run to the next."""

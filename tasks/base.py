@@ -1,0 +1,141 @@
+"""What every job's task does around its work: claim, run, store the outcome."""
+
+import os
+import socket
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import celery
+import msgspec
+import redis
+import structlog
+from celery.exceptions import Ignore
+
+from fleetcrew.documents import json_text
+from fleetcrew.errors import JobError, invalid
+from fleetcrew.jobs.request import Request, Result
+from fleetcrew.queue import message, names, records, tries
+from fleetcrew.queue.celery_app import App
+from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.tries import Delivery, Verdict
+from fleetcrew.runs.context import Context
+from fleetcrew.runs.kinds import Kind
+from fleetcrew.settings.schema import DNS_LABEL
+
+R = TypeVar("R", bound=Request)
+
+# The other codes' messages may quote the request.
+_LOGGED_MESSAGES = ("ClusterUnavailable", "WorkerLost")
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class RunningJob:
+    id: str
+    context: Context
+    redis: redis.Redis
+
+
+def register(kind: Kind[R], work: Callable[[R, RunningJob], Result] | None = None) -> None:
+    """Declare a kind's task. Without `work` it does just what `fleetcrew.run` does."""
+
+    def task(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        attempt = _Attempt(self.app, self.request, kind, [*arguments, *keywords.values()])
+        return attempt.make(work or (lambda request, job: kind.run(request, job.context)))
+
+    celery.shared_task(
+        name=names.task(kind.name),
+        bind=True,
+        throws=(JobError,),
+        Request="fleetcrew.workers.request:JobRequest",
+    )(task)
+
+
+class _Attempt:
+    def __init__(self, app: App, sent: Any, kind: Kind[Any], arguments: list[Any]) -> None:
+        self._app = app
+        self._kind = kind
+        self._arguments = arguments
+        self._has_record = bool(sent.get(message.RECORD_HEADER))
+        self._delivery = Delivery(
+            job_id=sent.id,
+            kind=kind.name,
+            tag=sent.properties["delivery_tag"],
+            worker=f"{socket.gethostname()}:{os.getppid()}",
+            sender=None if self._has_record else "celery",
+            cluster=None if self._has_record else _cluster_named_in(arguments),
+        )
+        self._log = log.bind(job=sent.id, kind=kind.name)
+
+    def make(self, work: Callable[[Any, RunningJob], Result]) -> Any:
+        verdict, stored_request = tries.claim(self._app.redis, self._app.settings, self._delivery)
+        if verdict is Verdict.ELSEWHERE:
+            raise Ignore
+        if verdict is Verdict.ENDED:
+            return self._answer(self._stored_outcome())
+        started_at = time.monotonic()
+        outcome = self._run(work, stored_request) if verdict is Verdict.RUN else _worker_lost()
+        if not tries.finish(self._app.redis, self._app.settings, self._delivery.job_id, outcome):
+            return self._answer(self._stored_outcome())
+        self._report(outcome, round(time.monotonic() - started_at, 3))
+        return self._answer(outcome)
+
+    def _run(
+        self, work: Callable[[Any, RunningJob], Result], stored_request: bytes | None
+    ) -> bytes | JobError:
+        context = Context(self._app.settings)
+        try:
+            request = context.parse(self._kind, self._request(stored_request))
+            self._log = self._log.bind(cluster=request.cluster)
+            result = work(request, RunningJob(self._delivery.job_id, context, self._app.redis))
+            return json_text.encode(result)
+        except JobError as error:
+            return error
+        except Exception as bug:
+            self._log.exception("job.crashed")
+            return JobError(f"a bug in fleetcrew ({type(bug).__name__}); see the worker's log")
+
+    def _request(self, stored: bytes | None) -> Any:
+        if stored is None:
+            if len(self._arguments) != 1:
+                raise invalid("the task takes the request as its one argument")
+            # Celery's JSON has dates and bytes too, and no limit on nesting.
+            stored = json_text.encode(self._arguments[0])
+        return json_text.decode(stored, object, self._app.settings.document_limits)
+
+    def _stored_outcome(self) -> bytes | JobError:
+        job = until_it_works(lambda: records.get(self._app.redis, self._delivery.job_id))
+        if job is None or (outcome := job.error or job.result) is None:
+            raise Ignore
+        return outcome
+
+    def _answer(self, outcome: bytes | JobError) -> Any:
+        """For Celery's backend, which only a stock client reads."""
+        if isinstance(outcome, JobError):
+            raise JobError(outcome.message, outcome.code)
+        return None if self._has_record else msgspec.json.decode(outcome)
+
+    def _report(self, outcome: bytes | JobError, seconds: float) -> None:
+        if not isinstance(outcome, JobError):
+            self._log.info("job.succeeded", seconds=seconds)
+            return
+        cause = outcome.message if outcome.code in _LOGGED_MESSAGES else message.HIDDEN
+        self._log.warning("job.failed", seconds=seconds, code=outcome.code, cause=cause)
+
+
+def _cluster_named_in(arguments: list[Any]) -> str | None:
+    match arguments:
+        case [{"cluster": str(name)}] if DNS_LABEL.fullmatch(name):
+            return name
+    return None
+
+
+def _worker_lost() -> JobError:
+    return JobError(
+        f"its worker died in each of {tries.MAX_TRIES} tries; "
+        "see whether the workers run out of memory",
+        "WorkerLost",
+    )

@@ -1,0 +1,5 @@
+from fleetcrew.runs import estimate
+
+from . import base
+
+base.register(estimate.KIND)

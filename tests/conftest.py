@@ -1,0 +1,45 @@
+import contextlib
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.kube import KubeApi
+from tests.support.service import Service
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No test may find the developer's clusters, settings or gateway.
+for variable in list(os.environ):
+    is_proxy = variable.lower() in ("http_proxy", "all_proxy")
+    if is_proxy or variable.startswith(("FLEETCREW_", "KUBERNETES_", "FLOWER_", "CELERY_")):
+        del os.environ[variable]
+os.environ["KUBECONFIG"] = os.devnull
+os.environ["no_proxy"] = "127.0.0.1,localhost"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def cleanup():
+    """Enters a context manager, and leaves it when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def make_service(tmp_path, cleanup):
+    return lambda **settings: cleanup(Service(tmp_path, **settings))
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory):
+    with KubeApi(tmp_path_factory.mktemp("kube")) as api:
+        yield api

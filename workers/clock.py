@@ -1,0 +1,71 @@
+"""The schedules' clock. Every replica runs one; Redis lets each slot through once."""
+
+import threading
+import uuid
+
+import redis
+import structlog
+
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.documents import json_text
+from fleetcrew.errors import JobError
+from fleetcrew.queue import connection, intake, records
+from fleetcrew.queue.scripting import milliseconds
+from fleetcrew.settings import Schedule, Settings
+from fleetcrew.state import clock
+
+_TICK_SECONDS = 0.5
+_SCHEDULED_JOBS = uuid.UUID("6f0b6f5c-3d0e-4a51-9c57-0f1ee7c4e301")
+
+log = structlog.get_logger(__name__)
+
+
+class Clock:
+    def __init__(self, client: redis.Redis, settings: Settings) -> None:
+        self._client = client
+        self._settings = settings
+        self._fired: dict[str, int] = {}
+        self._stopping = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="clock", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_TICK_SECONDS):
+            try:
+                self._tick()
+            except redis.RedisError as error:
+                log.debug("clock.waiting", cause=connection.described(error))
+            except JobError as error:
+                log.error("clock.refused", cause=str(error))
+            except Exception:  # the clock must outlive a bug in one tick
+                log.exception("clock.crashed")
+
+    def _tick(self) -> None:
+        records.tidy(self._client)
+        now_ms = milliseconds(clock.now(self._client))
+        for schedule in self._settings.schedules:
+            starts_at_ms = now_ms - now_ms % milliseconds(schedule.every_seconds)
+            if self._fired.get(schedule.name) != starts_at_ms:
+                try:
+                    for cluster in Fleet.of(self._settings).selected(schedule.cluster_selector):
+                        self._fire(schedule, cluster.name, starts_at_ms)
+                except JobError as error:
+                    log.error("schedule.missed", schedule=schedule.name, cause=str(error))
+                self._fired[schedule.name] = starts_at_ms
+
+    def _fire(self, schedule: Schedule, cluster: str, starts_at_ms: int) -> None:
+        series = f"{schedule.name}:{cluster}"
+        remember_seconds = 2 * schedule.every_seconds + self._settings.job_retention_seconds
+        job = intake.NewJob(
+            id=str(uuid.uuid5(_SCHEDULED_JOBS, f"{series}:{starts_at_ms}")),
+            kind=schedule.job,
+            request=json_text.encode(schedule.request | {"cluster": cluster}),
+            cluster=cluster,
+            sender=f"schedule:{schedule.name}",
+            slot=intake.Slot(series, starts_at_ms, milliseconds(remember_seconds)),
+        )
+        intake.accept(self._client, self._settings, job)

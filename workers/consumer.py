@@ -1,0 +1,63 @@
+"""Celery's consumer, changed where the promises of leased delivery need it."""
+
+import time
+from typing import Any
+
+import redis
+import structlog
+from celery.exceptions import OperationalError, WorkerShutdown
+from celery.worker import state
+from celery.worker.consumer import consumer
+
+from fleetcrew.errors import JobError
+from fleetcrew.queue import connection, liveness, records
+
+# Celery's own back-off grows to 30 s, and a job must start again within 15.
+_RECONNECT_SECONDS = 1
+_SIGN_OF_LIFE_SECONDS = 1
+# An idle worker hears from Redis every second.
+_ANSWER_SECONDS = 3
+
+log = structlog.get_logger(__name__)
+
+
+class Consumer(consumer.Consumer):  # type: ignore[misc]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        # Both only slow a start and load Redis, and Celery has no setting for either.
+        super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except JobError as error:
+            log.error("worker.refused", cause=str(error))
+            raise WorkerShutdown(1) from None
+
+    def ensure_connected(self, broker: Any) -> Any:
+        while True:
+            state.maybe_shutdown()
+            try:
+                records.check_format(self.app.redis)
+                broker.connect()
+            except redis.RedisError as error:
+                log.warning("redis.unreachable", cause=connection.described(error))
+            except (OSError, OperationalError) as error:
+                log.warning("redis.unreachable", cause=type(error).__name__)
+            else:
+                return broker
+            time.sleep(_RECONNECT_SECONDS)
+
+    def on_close(self) -> None:
+        """With the connection, Celery forgets every request that has not started."""
+        super().on_close()
+        self.app.leases.hold_only([request.tag for request in tuple(state.active_requests)])
+
+    def register_with_event_loop(self, hub: Any) -> None:
+        super().register_with_event_loop(hub)
+        hub.call_repeatedly(_SIGN_OF_LIFE_SECONDS, self._show_life)
+
+    def _show_life(self) -> None:
+        leases = self.app.leases
+        is_full = len(leases) >= self.pool.num_processes
+        if is_full or time.monotonic() - leases.last_answer_at < _ANSWER_SECONDS:
+            liveness.show(self.app.settings)

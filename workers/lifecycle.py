@@ -1,0 +1,73 @@
+"""A worker from start to stop."""
+
+import importlib
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from celery import bootsteps, signals
+
+from fleetcrew import logs
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.queue import transport
+from fleetcrew.queue.celery_app import App
+from fleetcrew.runs import kinds
+from fleetcrew.settings import Settings
+
+from .clock import Clock
+
+# A replacement child may start while the machine is busy; Celery's default of 4 s kills it.
+_CHILD_START_SECONDS = 30
+
+
+class _Background(bootsteps.StartStopStep):  # type: ignore[misc]
+    """The parent's two threads."""
+
+    requires: ClassVar = {"celery.worker.components:Pool"}
+
+    def start(self, worker: Any) -> None:
+        app: App = worker.app
+        app.leases.start()
+        self._clock = Clock(app.redis, app.settings)
+        self._clock.start()
+
+    def stop(self, worker: Any) -> None:
+        # Leases go on until the pool has stopped too: running jobs finish in a warm shutdown.
+        self._clock.stop()
+
+    terminate = stop
+
+
+def build(settings: Settings) -> App:
+    app = App(
+        settings,
+        include=[f"fleetcrew.tasks.{kind}" for kind in kinds.NAMES],
+        worker_consumer=f"{__package__}.consumer:Consumer",
+        worker_proc_alive_timeout=_CHILD_START_SECONDS,
+    )
+    app.steps["worker"].add(_Background)
+    transport.install(app.leases)
+    has_live_clusters = any(not cluster.snapshot for cluster in Fleet.of(settings))
+
+    def before_fork(**_: Any) -> None:
+        if has_live_clusters:  # a second or more, which every child would otherwise pay
+            importlib.import_module("fleetcrew.clusters.credentials")
+
+    signals.setup_logging.connect(lambda **_: logs.configure(settings.log_level), weak=False)
+    signals.worker_init.connect(before_fork, weak=False)
+    signals.worker_shutdown.connect(lambda **_: app.leases.stop(), weak=False)
+    return app
+
+
+def serve(settings: Settings, queues: Sequence[str], concurrency: int | None) -> int:
+    """Run a worker until it is stopped, and give its exit code."""
+    worker = build(settings).Worker(
+        hostname=f"fleetcrew-{os.getpid()}@{socket.gethostname()}",
+        queues=list(queues),
+        concurrency=concurrency,
+        pool_cls="prefork",
+        quiet=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -1,0 +1,90 @@
+"""A job as the worker's parent tracks it: its lease, its time limit, and what others see of it."""
+
+import threading
+from typing import Any
+
+import structlog
+from billiard.exceptions import TimeLimitExceeded
+from celery.worker.request import Request
+
+from fleetcrew.errors import JobError
+from fleetcrew.queue import message, tries
+
+log = structlog.get_logger(__name__)
+
+
+class JobRequest(Request):  # type: ignore[misc]
+    """Settles its lease directly. Celery would go through a channel that may be closed by now."""
+
+    acknowledged: bool
+    _failure: JobError | None = None
+    """Set when the child is gone without having stored an outcome."""
+    _failure_code = "Timeout"
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.tag: str = self.message.delivery_tag
+        if not self.request_dict.get(message.RECORD_HEADER):
+            # A stock client describes its arguments by their first kilobyte.
+            self._argsrepr = self._kwargsrepr = message.HIDDEN
+            self.request_dict.update(argsrepr=message.HIDDEN, kwargsrepr=message.HIDDEN)
+        self.time_limits = (None, None)  # the settings' limit holds, whatever the sender asks
+
+    def info(self, safe: bool = False) -> Any:
+        return super().info(safe=True)
+
+    def send_event(self, event: str, **fields: Any) -> None:
+        if "result" in fields:
+            fields["result"] = message.HIDDEN
+        if "exception" in fields:
+            fields.update(exception=self._failure_code, traceback=None)
+        super().send_event(event, **fields)
+
+    def on_accepted(self, *arguments: Any) -> None:
+        self.app.leases.hold(self.tag)  # again, in case the connection was lost on the way here
+        super().on_accepted(*arguments)
+
+    def on_failure(self, info: Any, *arguments: Any, **options: Any) -> Any:
+        cause = getattr(info.exception, "exc", info.exception)
+        if isinstance(cause, JobError):
+            self._failure_code = cause.code
+        elif isinstance(cause, TimeLimitExceeded):
+            self._failure = self._timeout()
+        else:
+            self._failure_code = type(cause).__name__
+        return super().on_failure(info, *arguments, **options)
+
+    def on_timeout(self, soft: bool, timeout: float) -> None:
+        self._failure = self._timeout()
+        super().on_timeout(soft, timeout)
+
+    def _timeout(self) -> JobError:
+        limit = self.app.settings.job_timeout_seconds
+        message = f"the job was stopped after {limit:g} s (the setting jobTimeoutSeconds)"
+        return JobError(message, "Timeout")
+
+    def _announce_revoked(self, reason: str, *arguments: Any) -> None:
+        self._failure = JobError(f"the task was stopped through Celery: {reason}", "Internal")
+        super()._announce_revoked(reason, *arguments)
+
+    def acknowledge(self) -> None:
+        if self.acknowledged:
+            return
+        self.acknowledged = True
+        if self._failure is None:
+            self.app.leases.acknowledge(self.tag)
+        else:  # in a thread, since an outage must not keep the parent from killing the child
+            threading.Thread(target=self._record_failure, args=[self._failure], daemon=True).start()
+
+    def _record_failure(self, failure: JobError) -> None:
+        if tries.finish(self.app.redis, self.app.settings, self.id, failure):
+            log.warning("job.failed", job=self.id, code=failure.code, cause=failure.message)
+        self.app.leases.acknowledge(self.tag)
+
+    def reject(self, requeue: bool = False) -> None:
+        if not requeue:
+            self.acknowledge()
+        elif not self.acknowledged:
+            self.acknowledged = True
+            self.app.leases.give_back(self.tag)
+            self.send_event("task-rejected", requeue=True)
