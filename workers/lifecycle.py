@@ -40,6 +40,7 @@ class _Background(bootsteps.StartStopStep):  # type: ignore[misc]
 
 
 def build(settings: Settings) -> App:
+    logs.configure(settings.log_level)
     app = App(
         settings,
         include=[f"fleetcrew.tasks.{kind}" for kind in kinds.NAMES],
@@ -54,7 +55,8 @@ def build(settings: Settings) -> App:
         if has_live_clusters:  # a second or more, which every child would otherwise pay
             importlib.import_module("fleetcrew.clusters.credentials")
 
-    signals.setup_logging.connect(lambda **_: logs.configure(settings.log_level), weak=False)
+    # With any receiver here, Celery leaves the logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_init.connect(before_fork, weak=False)
     signals.worker_shutdown.connect(lambda **_: app.leases.stop(), weak=False)
     return app

@@ -137,6 +137,8 @@ def decode_all(text: str, limits: DocumentLimits) -> list[Any]:
     try:
         return _Reader(text, limits).documents()
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml's own limit, met as it looks ahead
+            raise limits.too_deep() from None
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise invalid(f"{line}not JSON or YAML: {error.problem}") from None
     except yaml.reader.ReaderError as error:

@@ -20,7 +20,7 @@ USERS = ("admin", "worker", "stranger")
 def program(name):
     if name == "etcd":  # conda-forge has it for x86-64 only
         return shutil.which("etcd") or programs.from_conda_forge("etcd") / "etcd"
-    return programs.from_conda_forge("kubernetes-server=1.34") / name
+    return programs.from_conda_forge("kubernetes-server=1.34", "kubernetes-client=1.34") / name
 
 
 def write_kubeconfig(path, server, user, *, context="test", **cluster):

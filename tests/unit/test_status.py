@@ -122,4 +122,4 @@ def test_a_refusal_names_its_cause(request_, message):
 
 def test_an_unknown_kind_is_refused_with_the_nearest():
     with pytest.raises(fleetcrew.JobError, match="did you mean 'status'"):
-        fleetcrew.run("state", {"objects": []})
+        fleetcrew.run("stauts", {"objects": []})
