@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.support.kube import KubeApi
 from tests.support.service import Service
+from tests.support.witness import Witness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,6 +38,24 @@ def cleanup():
 @pytest.fixture
 def make_service(tmp_path, cleanup):
     return lambda **settings: cleanup(Service(tmp_path, **settings))
+
+
+@pytest.fixture
+def witness(tmp_path, cleanup):
+    return cleanup(Witness(tmp_path))
+
+
+@pytest.fixture
+def witnessed(make_service, witness):
+    """Makes a service with a gateway, short leases, and the witness as a cluster."""
+
+    def make(clusters=(), **settings):
+        settings = {"leaseSeconds": 3, "workerConcurrency": 2} | settings
+        service = make_service(clusters=[witness.cluster, *clusters], **settings)
+        service.gateway = service.start_gateway()
+        return service
+
+    return make
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +13,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import options
+from fleetcrew.cli import options, terminal
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
@@ -19,7 +21,7 @@ from fleetcrew.errors import invalid, quoted, way_out, within
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import snapshot
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
-from fleetcrew.runs import in_process
+from fleetcrew.runs import in_process, kinds
 from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster, Settings
 
@@ -27,6 +29,14 @@ from fleetcrew.settings import Cluster, Settings
 def token() -> str | None:
     """From the environment only, since anyone can read a command line."""
     return os.environ.get("FLEETCREW_TOKEN")
+
+
+def _warn_of_misspelt_kinds(found: set[str]) -> None:
+    """A job ignores the types that it does not read, and `node` would be one of them."""
+    read = {api_type.kind.lower(): api_type.kind for api_type in kinds.everything_read()}
+    for kind in sorted(found - set(read.values())):
+        if meant := read.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()):
+            terminal.complain(f"warning: the kind {kind!r} is ignored; did you mean {meant!r}?")
 
 
 @dataclass(kw_only=True)
@@ -110,7 +120,9 @@ class Target:
             # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
             if all(document is None for document in documents):
                 raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
-            return [entry.whole() for entry in snapshot.flatten(documents, "documents")]
+            objects = [entry.whole() for entry in snapshot.flatten(documents, "documents")]
+        _warn_of_misspelt_kinds({item["kind"] for item in objects})
+        return objects
 
     @cached_property
     def _contexts(self) -> Contexts:

@@ -20,6 +20,11 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 def decode(data: bytes | bytearray, shape: type[T], limits: DocumentLimits) -> T:
     _check_utf8(data)
     check_nesting(data, limits)
+    return parse(data, shape)
+
+
+def parse(data: bytes | bytearray | msgspec.Raw, shape: type[T]) -> T:
+    """For JSON that `decode` has already checked."""
     try:
         return msgspec.json.decode(data, type=shape)
     except msgspec.ValidationError as error:

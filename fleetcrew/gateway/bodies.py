@@ -2,7 +2,6 @@
 
 import codecs
 import hashlib
-from typing import Any
 
 import msgspec
 from fastapi import Request
@@ -12,8 +11,8 @@ from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.gateway.problems import BodyError
 
-# A snapshot can be a hundred megabytes, and only a worker reads it.
-_UNREAD_KEY = "objects"
+# Read into Python objects, JSON can take 25 times its size. Only workers read a snapshot.
+_MAX_READ_BYTES = 8 << 20
 
 
 def require_json(request: Request) -> None:
@@ -40,26 +39,28 @@ async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
     return body
 
 
+class _Snapshot(msgspec.Struct):
+    objects: msgspec.Raw = msgspec.Raw()
+
+
 class Envelope:
     """A request whose snapshot, if it has one, is checked as JSON and otherwise left unread."""
 
     def __init__(self, body: bytearray, limits: DocumentLimits) -> None:
         with within("body"):
-            raw = json_text.decode(body, dict[str, msgspec.Raw], limits)
-        self._snapshot = b""
-        if _UNREAD_KEY in raw and memoryview(raw[_UNREAD_KEY])[0] == ord("["):
-            self._snapshot, raw[_UNREAD_KEY] = raw[_UNREAD_KEY], msgspec.Raw(b"[]")
-        self.fields = {key: _decoded(key, value) for key, value in raw.items()}
+            snapshot = memoryview(json_text.decode(body, _Snapshot, limits).objects)
+            self._snapshot = snapshot if bytes(snapshot[:1]) == b"[" else memoryview(b"")
+            if len(body) - len(self._snapshot) > _MAX_READ_BYTES:
+                raise invalid(
+                    f"apart from `objects`, a request is at most {_MAX_READ_BYTES >> 20} MiB"
+                )
+            raw = json_text.parse(body, dict[str, msgspec.Raw])
+            if self._snapshot:
+                raw["objects"] = msgspec.Raw(b"[]")
+            self.fields = {key: json_text.parse(value, object) for key, value in raw.items()}
 
     def digest(self) -> str:
         """The same however the request's own keys are ordered or spaced."""
         digest = hashlib.sha256(msgspec.json.encode(self.fields, order="sorted"))
         digest.update(self._snapshot)
         return digest.hexdigest()
-
-
-def _decoded(key: str, value: msgspec.Raw) -> Any:
-    try:
-        return msgspec.json.decode(value)
-    except msgspec.DecodeError as error:
-        raise invalid(f"body: {quoted(key)}: {error}") from None

@@ -15,6 +15,7 @@ from fleetcrew.queue.leases import Leases
 from fleetcrew.settings import Settings
 
 _HEALTH_CHECK_SECONDS = 4
+_SIGQUIT_GRACE_SECONDS = 3
 
 
 class Backend(RedisBackend):  # type: ignore[misc]
@@ -98,4 +99,5 @@ def _delivery(settings: Settings) -> dict[str, Any]:
         "worker_cancel_long_running_tasks_on_connection_loss": False,
         "worker_disable_rate_limits": True,
         "worker_send_task_events": True,
+        "worker_soft_shutdown_timeout": _SIGQUIT_GRACE_SECONDS,
     }

@@ -66,7 +66,6 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
         slot=job.slot,
         max_waiting=settings.max_waiting_jobs,
         max_stored_bytes=settings.max_stored_bytes,
-        retention_ms=milliseconds(settings.job_retention_seconds),
     )
     match verdict:
         case b"accepted":

@@ -81,6 +81,12 @@ def test_snapshots_are_joined_and_a_later_object_wins(tmp_path):
     assert result["resourceSummary"]["allocatable"]["cpu"] == "17"
 
 
+def test_a_misspelt_kind_is_not_ignored_in_silence():
+    done = fleetcrew("status", "--snapshot", "-", stdin=b"{kind: node, metadata: {name: a}}")
+
+    assert "did you mean 'Node'" in done.stderr
+
+
 def test_run_prints_the_result_of_any_request():
     request = b"cluster: sample\nreplicaRequirements: {resourceRequest: {memory: 30Gi}}"
 

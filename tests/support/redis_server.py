@@ -59,6 +59,8 @@ class RedisServer:
 
     def _is_bounded(self, key):
         prefix, _, name = key.rpartition(":")
+        if prefix == "fleetcrew:once":
+            prefix, name = "fleetcrew:job", self.client.hget(key, "job")
         if prefix in ("fleetcrew:job", "fleetcrew:request"):  # by the limit on waiting jobs
             state = self.client.hget(f"fleetcrew:job:{name}", "state")
             return state in ("queued", "running") or self.client.ttl(key) != -1

@@ -8,6 +8,7 @@ import urllib3
 
 from fleetcrew import Client
 from fleetcrew.stack.supervisor import free_port
+from tests.support import witness
 from tests.support.processes import FLEETCREW, Process, fleetcrew
 from tests.support.redis_server import RedisServer
 from tests.support.waiting import until
@@ -99,6 +100,21 @@ class Service:
             return reply.json().get("finishedAt") and reply.json()
 
         return until(record, seconds=120)
+
+    def submit(self, label, seconds=0):
+        """A job for the witness, sent until it is accepted."""
+
+        def accepted():
+            request, key = witness.request(label, seconds), {"Idempotency-Key": label}
+            reply = self.http("POST", "/v1/jobs/estimate", json=request, headers=key)
+            assert reply.status in (202, 503), reply.data
+            return reply.status == 202 and reply.json()
+
+        return until(accepted)
+
+    def outcome(self, job):
+        ended = self.ended(job)
+        return (ended["error"] or {}).get("code", ended["state"]), ended["tries"]
 
     def metrics(self):
         lines = self.http("GET", "/metrics").data.decode().splitlines()

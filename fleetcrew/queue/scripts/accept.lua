@@ -51,7 +51,6 @@ create_record(given.id, #request)
 enqueue(given.queue, message, given.delay_ms)
 if once then
   redis.call('HSET', once, 'job', given.id, 'digest', given.once.digest)
-  redis.call('PEXPIRE', once, given.retention_ms)
   redis.call('HSET', record, 'once', once)
 end
 if schedule then
