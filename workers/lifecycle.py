@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from celery import bootsteps, signals
+from celery.worker.control import inspect_command
 
 from fleetcrew import logs
 from fleetcrew.clusters.fleet import Fleet
@@ -37,6 +38,15 @@ class _Background(bootsteps.StartStopStep):  # type: ignore[misc]
         self._clock.stop()
 
     terminate = stop
+
+
+@inspect_command()  # type: ignore[untyped-decorator]
+def stats(state: Any, **_: Any) -> dict[str, Any]:
+    """Celery's own `stats`, without the parts in which it shows Sentinel's passwords to Flower."""
+    report: dict[str, Any] = state.consumer.controller.stats()
+    for key in ("alternates", "transport_options"):
+        report["broker"].pop(key, None)
+    return report
 
 
 def build(settings: Settings) -> App:

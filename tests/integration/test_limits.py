@@ -96,7 +96,8 @@ def test_schemathesis_finds_no_server_error(make_service, tmp_path):
     service = make_service()
     service.start_gateway()
     service.start_worker()
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    conformance = ("status_code", "content_type", "response_schema")
+    checks = ",".join(["not_a_server_error", *(f"{part}_conformance" for part in conformance)])
     command = [BIN / "schemathesis", "run", f"{service.url}/openapi.json", f"--checks={checks}"]
     command += [f"--header=Authorization: Bearer {service.token}", "--max-examples=25", "--seed=1"]
     command += [

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fleetcrew.queue.celery_app import App
+from fleetcrew.runs import configured
 from fleetcrew.stack.supervisor import free_port
 from tests.support import witness as witnessing
 from tests.support.redis_server import RedisServer
@@ -213,4 +215,7 @@ def test_jobs_finish_after_a_sentinel_failover(make_service, witness, tmp_path, 
     witness.released.set()
 
     assert_each_ran_once(service, witness, [*jobs, service.submit("after")])
-    assert sentinel.password not in "".join(process.log for process in service.processes)
+    control = App(configured.load(service.config, service.variables)).control.inspect(limit=1)
+    shown = str([until(control.stats), until(control.conf), *(p.log for p in service.processes)])
+    assert sentinel.password not in shown
+    assert primary.password not in shown

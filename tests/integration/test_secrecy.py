@@ -36,8 +36,9 @@ def test_flower_lists_jobs_and_nothing_shows_a_secret_a_request_or_a_result(witn
         return [tasks.get(task_id, {}).get("state") for task_id in ids]
 
     until(lambda: states() == ["SUCCESS", "FAILURE", "SUCCESS", "FAILURE", "FAILURE"])
-    workers = until(lambda: running.id in (text := page("/api/workers?refresh=1")) and text)
-    [name] = json.loads(workers)
+    [name] = until(lambda: json.loads(page("/api/workers?refresh=1")))
+    details = f"/api/workers?refresh=1&workername={name}"
+    workers = until(lambda: running.id in (text := page(details)) and text)
     assert '"estimate"' in page("/api/queues/length")
     shown = [workers, *map(page, ("/api/tasks", "/broker", "/metrics", f"/worker/{name}"))]
     shown += [page(f"/task/{task_id}") for task_id in ids]
