@@ -60,9 +60,9 @@ services:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
 
-  worker:
+  worker: &worker
     <<: *fleetcrew
-    command: [worker]
+    command: [worker, --queues, "status,estimate,interpret,celery"]
     environment:
       <<: *redis-login
       FLEETCREW_CONFIG: /etc/fleetcrew/fleetcrew.yaml
@@ -79,6 +79,12 @@ services:
     healthcheck:
       <<: *check
       test: [CMD, fleetcrew, worker, --probe]
+
+  # A pool of its own, so that no slow job holds up a caller that waits.
+  calls:
+    <<: *worker
+    command: [worker, --queues, calls]
+    deploy: {replicas: 1}
 
   flower:
     <<: *fleetcrew

@@ -59,7 +59,7 @@ class Chaos:
             sending = sender.submit(self._send, lengths, (kills + 1) * seconds_apart / jobs)
             for number in range(kills):
                 time.sleep(seconds_apart)
-                self._kill(("child", "worker", "redis")[number % 3], outages)
+                self._kill(("child", "redis", "worker")[number % 3], outages)
             sending.result()
         return self._report()
 

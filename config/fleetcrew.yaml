@@ -11,5 +11,7 @@ clusters:
 # tokens:
 #   - {name: dashboards, tokenFile: dashboards.token, scopes: [plan], clusters: [east]}
 
+customizations: [interpreters/]
+
 schedules:
   - {name: sweep, job: status, everySeconds: 60}

@@ -90,12 +90,15 @@ def _as_field_check(check: Callable[[Any], Any], value: Any) -> Any:
 class FromKube:
     """Marks a field whose type is one of the structs that also read a cluster's objects.
 
-    In a request a misspelt key is refused, and the struct's `check` method runs if it has one.
+    By default a misspelt key is refused, and the struct's `check` method runs if it has one.
     """
+
+    def __init__(self, *, refuse_unknown: bool = True) -> None:
+        self._refuse_unknown = refuse_unknown
 
     def __get_pydantic_core_schema__(self, shape: Any, _handler: Any) -> core_schema.CoreSchema:
         def read(given: Any) -> Any:
-            value = values.convert(given, shape, refuse_unknown=True)
+            value = values.convert(given, shape, refuse_unknown=self._refuse_unknown)
             if hasattr(value, "check"):
                 value.check()
             return value

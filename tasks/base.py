@@ -77,7 +77,7 @@ class _Attempt:
         if verdict is Verdict.ENDED:
             return self._answer(self._stored_outcome())
         started_at = time.monotonic()
-        outcome = self._run(work, stored_request) if verdict is Verdict.RUN else _worker_lost()
+        outcome = self._run(work, stored_request) if verdict is Verdict.RUN else _not_run(verdict)
         if not tries.finish(self._app.redis, self._app.settings, self._delivery.job_id, outcome):
             return self._answer(self._stored_outcome())
         self._report(outcome, round(time.monotonic() - started_at, 3))
@@ -133,7 +133,9 @@ def _cluster_named_in(arguments: list[Any]) -> str | None:
     return None
 
 
-def _worker_lost() -> JobError:
+def _not_run(verdict: Verdict) -> JobError:
+    if verdict is Verdict.LATE:
+        return JobError("its caller had stopped waiting", "Timeout")
     return JobError(
         f"its worker died in each of {tries.MAX_TRIES} tries; "
         "see whether the workers run out of memory",

@@ -11,9 +11,10 @@ from celery.worker.control import inspect_command
 
 from fleetcrew import logs
 from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.lua import pool
 from fleetcrew.queue import transport
 from fleetcrew.queue.celery_app import App
-from fleetcrew.runs import kinds
+from fleetcrew.runs import customizations, kinds
 from fleetcrew.settings import Settings
 
 from .clock import Clock
@@ -59,6 +60,7 @@ def build(settings: Settings) -> App:
     )
     app.steps["worker"].add(_Background)
     transport.install(app.leases)
+    customizations.configured(settings)  # a broken file stops the start
     has_live_clusters = any(not cluster.snapshot for cluster in Fleet.of(settings))
 
     def before_fork(**_: Any) -> None:
@@ -67,6 +69,9 @@ def build(settings: Settings) -> App:
 
     # With any receiver here, Celery leaves the logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_process_init.connect(
+        lambda **_: pool.shared(settings.lua_pool_size).warm(), weak=False
+    )
     signals.worker_init.connect(before_fork, weak=False)
     signals.worker_shutdown.connect(lambda **_: app.leases.stop(), weak=False)
     return app

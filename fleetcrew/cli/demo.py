@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from fleetcrew import logs, settings
-from fleetcrew.cli import display, estimate, jobs, status, up
+from fleetcrew.cli import display, estimate, interpret, jobs, status, up
 from fleetcrew.cli.display import styled
+from fleetcrew.cli.manifests import Workload
 from fleetcrew.client import Client, Gateway
 from fleetcrew.runs import configured
 from fleetcrew.stack import local, sample_fleet
@@ -25,7 +26,7 @@ def command(keep: bool) -> None:
     logs.configure("warning")
     with tempfile.TemporaryDirectory(prefix="fleetcrew-demo-") as folder:
         stack = _stack(Path(folder))
-        click.echo("Starting Redis, two workers, the gateway and Flower...", err=True)
+        click.echo("Starting Redis, workers, the gateway and Flower...", err=True)
         with stack.running():
             assert stack.token_file
             _tour(stack.gateway_url, stack.token_file.read_text())
@@ -56,13 +57,16 @@ def _tour(url: str, token: str) -> None:
         _heading(f"status of {cluster}")
         status.show(cluster, client.run("status", {"cluster": cluster}, timeout=_JOB_SECONDS))
 
-    workload = sample_fleet.CHECKOUT
-    wanted = estimate.requirements(workload, workload["metadata"]["namespace"])
+    _heading("interpret: what one replica of a custom kind needs, by a Lua script")
+    question = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
+    answer = client.run("interpret", question, timeout=_JOB_SECONDS)
+    interpret.show(answer)
+
+    workload = Workload("Storefront checkout", answer["replicaRequirements"], unmodelled=[])
     for cluster in ("east", "west"):
         _heading(f"estimate in {cluster}")
-        request = {"cluster": cluster, "replicaRequirements": wanted}
-        result = client.run("estimate", request, timeout=_JOB_SECONDS)
-        estimate.show(cluster, workload, wanted, result)
+        request = {"cluster": cluster, "replicaRequirements": workload.requirements}
+        estimate.show(cluster, workload, client.run("estimate", request, timeout=_JOB_SECONDS))
 
     _heading("The jobs that went through the queue")
     jobs.show(jobs.newest(Gateway(url, token), 20, {}))

@@ -8,7 +8,6 @@ from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.errors import within
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import workloads
 
 _NODES_SHOWN = 10
 _EXAMPLES_SHOWN = 3
@@ -29,33 +28,24 @@ def command(filename: str, output: str, **where: Any) -> None:
     if filename == "-" and "-" in target.snapshots:
         raise click.UsageError("only one of -f and --snapshot can be standard input")
     documents = options.read_documents(filename, target.settings)
+    source = target.source()
     with within("standard input" if filename == "-" else filename):
-        workload = manifests.only_workload(documents)
-        wanted = requirements(workload, target.namespace_of(workload))
-        if left_out := ", ".join(manifests.unmodelled(workload)):
-            terminal.complain(
-                f"warning: estimate does not model {left_out}; fewer replicas may fit"
-            )
-    result = target.ask("estimate", {"replicaRequirements": wanted})
-    display.emit(result, output, lambda: show(target.title, workload, wanted, result))
+        workload = manifests.only_workload(documents, target, source)
+    if left_out := ", ".join(workload.unmodelled):
+        terminal.complain(f"warning: estimate does not model {left_out}; fewer replicas may fit")
+    result = target.run("estimate", source | {"replicaRequirements": workload.requirements})
+    display.emit(result, output, lambda: show(target.title, workload, result))
 
 
-def requirements(workload: manifests.Manifest, namespace: str) -> dict[str, Any]:
-    spec = workloads.pod_spec(workload)
-    return workloads.pod_requirements(spec) | {
-        "namespace": namespace,
-        "priorityClassName": spec.get("priorityClassName"),
-    }
-
-
-def show(title: str, workload: manifests.Manifest, wanted: dict[str, Any], result: Result) -> None:
+def show(title: str, workload: manifests.Workload, result: Result) -> None:
+    wanted = workload.requirements
     count = result["maxReplicas"]
     answer = f"{count:,} more {'replica' if count == 1 else 'replicas'}"
     display.line(
         styled(title, "bold"),
         " has room for ",
         styled(answer, "bold green" if count else "bold red"),
-        f" of {manifests.title(workload)}",
+        f" of {workload.title}",
     )
     each = ", ".join(f"{name} {text}" for name, text in wanted.get("resourceRequest", {}).items())
     display.line(

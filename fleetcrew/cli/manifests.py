@@ -1,60 +1,94 @@
 """The workload in a file of ordinary manifests."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from fleetcrew.errors import invalid, quoted
-from fleetcrew.kube import snapshot, workloads
-
-Manifest = dict[str, Any]
+from fleetcrew.cli.target import Target
+from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.kube import snapshot, values, workloads
+from fleetcrew.kube.fields import Fields
+from fleetcrew.runs import customizations
 
 # These are on every node, so they never keep a pod off one.
 _NODE_LOCAL_VOLUMES = {"configMap", "downwardAPI", "emptyDir", "hostPath", "projected", "secret"}
 
 
-def title(manifest: Manifest) -> str:
-    name = workloads.mapping_at(manifest, "metadata").get("name")
-    return f"{manifest['kind']} {name}" if name else manifest["kind"]
+class Workload(NamedTuple):
+    title: str
+    requirements: dict[str, Any]
+    unmodelled: list[str]
+    """What can keep a replica off a node, and is not in the requirements."""
 
 
-def only_workload(documents: list[Any]) -> Manifest:
-    """Services, ConfigMaps and the like may stand beside it."""
-    manifests = [entry.whole() for entry in snapshot.flatten(documents, "documents")]
-    found = [
-        m for m in manifests if (str(m.get("apiVersion")), m["kind"]) in workloads.POD_SPEC_PATHS
-    ]
+def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) -> Workload:
+    """Services, ConfigMaps and customizations may stand beside it."""
+    manifests = [Fields(entry.whole()) for entry in snapshot.flatten(documents, "documents")]
+    scripts = customizations.among([*documents, *source.get("objects", [])])
+    explained = (
+        _explained(manifest, scripts, target) for manifest in manifests if _may_run(manifest)
+    )
+    found = [workload for workload in explained if workload]
     if not found:
         kinds = ", ".join(f"{version} {kind}" for version, kind in workloads.POD_SPEC_PATHS)
-        raise invalid(f"holds no workload; give one of: {kinds}")
+        raise invalid(
+            f"holds no workload; give one of {kinds}, or a kind that a customization explains"
+        )
     if len(found) > 1:
-        titles = quoted([title(manifest) for manifest in found])
+        titles = quoted([workload.title for workload in found])
         raise invalid(f"holds {len(found)} workloads, {titles}; ask about one at a time")
-    if not workloads.pod_spec(found[0]).get("containers"):
-        raise invalid(f"{title(found[0])} has no containers; check its indentation")
     return found[0]
 
 
-def _mappings(listed: object) -> list[Manifest]:
-    return (
-        [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
-    )
+def _may_run(manifest: Fields) -> bool:
+    """Only these are shown to the interpreter, so that no Secret is sent to a gateway."""
+    group = values.group_of(manifest.text("apiVersion"))
+    is_custom = "." in group and not group.endswith((".k8s.io", ".karmada.io"))
+    return is_custom or workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
 
 
-def unmodelled(workload: Manifest) -> Iterator[str]:
-    """What the workload uses that can keep a replica off a node, and that `estimate` leaves out."""
+def _explained(manifest: Fields, scripts: list[dict[str, Any]], target: Target) -> Workload | None:
+    title = f"{manifest.text('kind')} {manifest.at('metadata').text('name')}".strip()
+    namespace = {"namespace": target.namespace_of(manifest.raw)}
+    is_built_in = workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
+    left_out = list(_unmodelled(manifest)) if is_built_in else []
+    if (scripted := _by_script(manifest, scripts, target)) is not None:
+        return Workload(
+            title, scripted | namespace if target.namespace else namespace | scripted, left_out
+        )
+    if not is_built_in:
+        return None
+    spec = workloads.pod_spec(manifest)
+    if not spec.each("containers"):
+        raise invalid(f"{title} has no containers; check its indentation")
+    priority = {"priorityClassName": spec.text("priorityClassName")}
+    return Workload(title, workloads.pod_requirements(spec) | namespace | priority, left_out)
+
+
+def _by_script(
+    manifest: Fields, scripts: list[dict[str, Any]], target: Target
+) -> dict[str, Any] | None:
+    request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
+    try:
+        result = target.run("interpret", request)
+    except JobError as error:
+        if error.code != "Unsupported":
+            raise
+        return None
+    return result["replicaRequirements"] or {} if result["interpreter"] == "customization" else None
+
+
+def _unmodelled(workload: Fields) -> Iterator[str]:
     spec = workloads.pod_spec(workload)
-    affinity = workloads.mapping_at(spec, "affinity")
-    if affinity.get("podAffinity") or affinity.get("podAntiAffinity"):
+    if spec.at("affinity", "podAffinity") or spec.at("affinity", "podAntiAffinity"):
         yield "inter-pod affinity"
-    if spec.get("topologySpreadConstraints"):
+    if spec.each("topologySpreadConstraints"):
         yield "topology spread"
-    containers = _mappings(spec.get("containers")) + _mappings(spec.get("initContainers"))
-    ports = [port for container in containers for port in _mappings(container.get("ports"))]
-    if any(port.get("hostPort") or spec.get("hostNetwork") for port in ports):
+    containers = spec.each("containers") + spec.each("initContainers")
+    ports = [port for container in containers for port in container.each("ports")]
+    if any(port.integer("hostPort") or spec.flag("hostNetwork") for port in ports):
         yield "host ports"
-    sources = {key for volume in _mappings(spec.get("volumes")) for key in volume if key != "name"}
-    claims = workloads.mapping_at(workload, "spec").get("volumeClaimTemplates")
-    if claims or sources - _NODE_LOCAL_VOLUMES:
+    sources = {key for volume in spec.each("volumes") for key in volume.raw if key != "name"}
+    if workload.at("spec").each("volumeClaimTemplates") or sources - _NODE_LOCAL_VOLUMES:
         yield "volumes"
-    if spec.get("resourceClaims"):
+    if spec.each("resourceClaims"):
         yield "dynamic resource claims"

@@ -1,6 +1,5 @@
 """Flags that several commands share."""
 
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +10,13 @@ import click
 from fleetcrew import settings
 from fleetcrew.documents import files
 from fleetcrew.errors import within
+from fleetcrew.kube import times
 from fleetcrew.runs import configured
 from fleetcrew.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PORT = click.IntRange(1, 65535)
-
-_DURATION_PART = re.compile(r"([0-9]*\.?[0-9]+)(ms|s|m|h)")
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -47,9 +44,9 @@ def load_settings() -> Settings:
 def _seconds(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> float | None:
     if text is None or text.isdecimal():
         return None if text is None else float(text)
-    if not text or _DURATION_PART.sub("", text):
+    if (seconds := times.duration_seconds(text)) is None:
         raise click.BadParameter("expected a duration such as 5s, 2m or 1m30s")
-    return sum(float(number) * _SECONDS_IN[unit] for number, unit in _DURATION_PART.findall(text))
+    return seconds
 
 
 def read_documents(name: str, loaded: Settings) -> list[Any]:

@@ -3,9 +3,11 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options
+from fleetcrew.cli import display, options, terminal
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.runs import kinds
+from fleetcrew.runs.kinds import Permission
+from fleetcrew.settings import Cluster
 
 _PROBES_AND_DISCOVERY = ["/api", "/api/*", "/apis", "/apis/*", "/healthz", "/readyz", "/version"]
 
@@ -19,22 +21,31 @@ def command(cluster: str | None, output: str) -> None:
 
     Apply it, and bind it to the user or service account that the workers log in as.
     """
-    if cluster:
-        Fleet.of(options.load_settings()).named(cluster)
+    settings = options.load_settings()
+    clusters = [Fleet.of(settings).named(cluster)] if cluster else settings.clusters or []
+    if len({frozenset(_permissions(each)) for each in clusters}) > 1:
+        terminal.complain("note: the clusters need different roles; give --cluster for one's own")
+        clusters = []
+    rules = _rules(_permissions(next(iter(clusters), None)))
     role = {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
         "metadata": {"name": "fleetcrew"},
-        "rules": [*_reads(), {"nonResourceURLs": _PROBES_AND_DISCOVERY, "verbs": ["get"]}],
+        "rules": [*rules, {"nonResourceURLs": _PROBES_AND_DISCOVERY, "verbs": ["get"]}],
     }
     display.emit(role, output)
 
 
-def _reads() -> list[dict[str, Any]]:
-    by_group = defaultdict(list)
-    for api_type in kinds.everything_read():
-        by_group[api_type.group].append(api_type.plural)
+def _permissions(cluster: Cluster | None) -> set[Permission]:
+    lists = {Permission("list", read.group, read.plural) for read in kinds.everything_read()}
+    return lists.union(*(kind.permissions(cluster) for kind in kinds.every()))
+
+
+def _rules(permissions: set[Permission]) -> list[dict[str, Any]]:
+    grouped = defaultdict(list)
+    for verb, group, resource in permissions:
+        grouped[group, verb].append(resource)
     return [
-        {"apiGroups": [group], "resources": sorted(plurals), "verbs": ["list"]}
-        for group, plurals in sorted(by_group.items())
+        {"apiGroups": [group], "resources": sorted(resources), "verbs": [verb]}
+        for (group, verb), resources in sorted(grouped.items())
     ]

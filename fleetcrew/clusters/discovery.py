@@ -1,6 +1,6 @@
 """Which types an API server serves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -64,31 +64,31 @@ class _OlderResources(Value, frozen=True):
 class Discovery(NamedTuple):
     served: dict[str, list[ApiType]]
     """By group version."""
-    failed: list[str]
-    """The group versions, or roots, that could not be read."""
+    failed: dict[str, str]
+    """The group versions, or roots, that could not be read, each with its cause."""
+
+    def add(self, group: str, version: str, types: Iterable[ApiType] | str) -> None:
+        group_version = f"{group}/{version}" if group else version
+        if isinstance(types, str):
+            self.failed[group_version] = types
+        else:
+            self.served[group_version] = sorted(types, key=lambda served: served.plural)
 
 
 def discover(server: ApiServer) -> Discovery:
-    found = Discovery({}, [])
+    found = Discovery({}, {})
     for path in ("/api", "/apis"):
         root = _fetch(server, path, _Root, _AGGREGATED)
-        if root is None:
-            found.failed.append(path)
-            continue
-        is_aggregated = root.kind == "APIGroupDiscoveryList"
-        for group, version, types in _aggregated(root) if is_aggregated else _older(root, server):
-            group_version = f"{group}/{version}" if group else version
-            if types is None:
-                found.failed.append(group_version)
-            else:
-                found.served[group_version] = sorted(types, key=lambda served: served.plural)
+        if isinstance(root, str):
+            found.failed[path] = root
+        elif root.kind == "APIGroupDiscoveryList":
+            _add_aggregated(found, root)
+        else:
+            _add_one_by_one(found, root, server)
     return found
 
 
-_Served = tuple[str, str, Iterable[ApiType] | None]
-
-
-def _aggregated(root: _Root) -> Iterator[_Served]:
+def _add_aggregated(found: Discovery, root: _Root) -> None:
     for item in root.items:
         group = item.metadata.name
         for entry in item.versions:
@@ -99,27 +99,30 @@ def _aggregated(root: _Root) -> Iterator[_Served]:
                 for r in entry.resources
                 if r.response_kind.kind  # without one, only its subresources are served
             ]
-            yield group, entry.version, None if entry.freshness == "Stale" else types
+            stale = f"the server behind {group}/{entry.version} does not answer"
+            found.add(group, entry.version, stale if entry.freshness == "Stale" else types)
 
 
-def _older(root: _Root, server: ApiServer) -> Iterator[_Served]:
+def _add_one_by_one(found: Discovery, root: _Root, server: ApiServer) -> None:
     versions = [("", version) for version in root.versions]
     versions += [(group.name, entry.version) for group in root.groups for entry in group.versions]
     for group, version in versions:
         path = f"/apis/{group}/{version}" if group else f"/api/{version}"
-        if (listed := _fetch(server, path, _OlderResources, JSON)) is None:
-            yield group, version, None
+        listed = _fetch(server, path, _OlderResources, JSON)
+        if isinstance(listed, str):
+            found.add(group, version, listed)
         else:
             whole = [r for r in listed.resources if "/" not in r.name]
-            yield (
+            found.add(
                 group,
                 version,
                 [ApiType(group, version, r.kind, r.name, r.namespaced) for r in whole],
             )
 
 
-def _fetch(server: ApiServer, path: str, shape: type[T], accept: str) -> T | None:
+def _fetch(server: ApiServer, path: str, shape: type[T], accept: str) -> T | str:
+    """The answer, or why there is none."""
     try:
         return values.convert(msgspec.json.decode(server.read(path, accept=accept)), shape)
-    except (ClusterError, JobError, ValueError):
-        return None
+    except (ClusterError, JobError, ValueError) as error:
+        return str(error)

@@ -1,14 +1,16 @@
 """A live cluster as a source of objects: listed in pages, each reduced and dropped."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 import msgspec
 
+from fleetcrew.clusters import discovery
 from fleetcrew.clusters.api_server import ApiServer
 from fleetcrew.clusters.failures import ClusterError, RefusedError
-from fleetcrew.errors import JobError
+from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.kube import values
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType, Value
@@ -39,6 +41,8 @@ def path_of(api_type: ApiType, namespace: str | None = None, name: str | None = 
     if namespace is not None and api_type.namespaced:
         steps += ["namespaces", namespace]
     steps += [api_type.plural, name] if name else [api_type.plural]
+    if {"", ".", ".."} & {*steps}:
+        raise invalid(f"{quoted('/'.join(steps))} names nothing in a cluster")
     return "/" + "/".join(quote(step, safe="", errors="replace") for step in steps)
 
 
@@ -58,6 +62,32 @@ class LiveCluster:
                     raise self.unavailable(error) from error
         plural = listing.api_type.plural
         raise self.unavailable(f"the list of {plural} expired (410) {1 + _MAX_RESTARTS} times")
+
+    def served(self, api_version: str, kind: str) -> ApiType | None:
+        """None only if discovery answers, and does not list the type."""
+        found = self._discovery
+        if (
+            api_version in found.failed
+            or ("/apis" if "/" in api_version else "/api") in found.failed
+        ):
+            raise self.unavailable(
+                found.failed.get(api_version) or next(iter(found.failed.values()))
+            )
+        return next((t for t in found.served.get(api_version, ()) if t.kind == kind), None)
+
+    @cached_property
+    def _discovery(self) -> discovery.Discovery:
+        return discovery.discover(self.server)
+
+    def get(self, api_type: ApiType, namespace: str, name: str) -> dict[str, Any] | None:
+        """None if there is no such object."""
+        try:
+            body = self.server.read(path_of(api_type, namespace, name))
+            return msgspec.json.decode(body, type=dict[str, Any])
+        except (ClusterError, ValueError) as error:
+            if isinstance(error, RefusedError) and error.status == 404:
+                return None
+            raise self.unavailable(error) from error
 
     def unavailable(self, cause: object) -> JobError:
         return JobError(f"cluster {self.name!r}: {cause}", code="ClusterUnavailable")

@@ -82,6 +82,14 @@ class Tokens:
             raise JobError(f"{problem}; send one as `Authorization: Bearer TOKEN`", "Unauthorized")
         return found[0]
 
+    def hook_caller(self, secret: str, scope: Scope) -> Caller:
+        """A hook is off until some token may use it."""
+        if not any(caller.scopes & {scope, "write"} for caller in self._callers.values()):
+            raise JobError(f"this hook is off; add a token with the scope {scope}", "NotFound")
+        caller = self.caller(secret)
+        caller.require(scope)
+        return caller
+
 
 def secret_in(authorization: str) -> str:
     """A bearer token, or the password of Basic authentication."""

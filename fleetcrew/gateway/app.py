@@ -13,7 +13,7 @@ from fastapi import FastAPI
 
 from fleetcrew import logs
 from fleetcrew.errors import invalid
-from fleetcrew.gateway import clusters, jobs, probes, problems, reference
+from fleetcrew.gateway import clusters, jobs, karmada, probes, problems, reference
 from fleetcrew.gateway.services import Services
 from fleetcrew.queue import connection, records
 from fleetcrew.settings import Settings
@@ -31,7 +31,7 @@ def build(services: Services) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.services = services
-    for routes in (jobs, clusters, probes, reference):
+    for routes in (jobs, clusters, karmada, probes, reference):
         app.include_router(routes.router)
     problems.install(app)
     app.openapi = functools.cache(lambda: reference.schema(app))  # type: ignore[method-assign]
@@ -57,6 +57,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(settings: Settings, host: str, port: int) -> None:
     logs.configure(settings.log_level)
+    if settings.tls_key_file and not settings.tls_cert_file:
+        raise invalid("tlsKeyFile: give tlsCertFile too")
     services = Services(settings)
     if not services.tokens:
         log.warning("gateway.no_tokens", remedy="set FLEETCREW_ADMIN_TOKEN, or `tokens`")
@@ -69,8 +71,16 @@ def serve(settings: Settings, host: str, port: int) -> None:
         log_config=None,
         access_log=False,  # some senders can only put their token in the path
         server_header=False,
+        ssl_certfile=settings.tls_cert_file,
+        ssl_keyfile=settings.tls_key_file,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    try:
+        config.load()
+    except OSError as error:
+        raise invalid(
+            f"tlsCertFile and tlsKeyFile: not a readable certificate and key: {error}"
+        ) from None
     listener = listen(host, port)
     log.info("gateway.listening", host=host, port=port)
     asyncio.run(_Server(config).serve([listener]))

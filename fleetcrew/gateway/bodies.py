@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+from typing import Any
 
 import msgspec
 from fastapi import Request
@@ -10,6 +11,15 @@ from fleetcrew.documents import json_text
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.gateway.problems import BodyError
+from fleetcrew.settings import Settings
+
+ANY_OBJECT = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {"type": "object"}}},
+    }
+}
+"""For the OpenAPI schema of a route whose body another project defines."""
 
 # Read into Python objects, JSON can take 25 times its size. Only workers read a snapshot.
 _MAX_READ_BYTES = 8 << 20
@@ -37,6 +47,13 @@ async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
     if body.startswith(codecs.BOM_UTF8):
         del body[: len(codecs.BOM_UTF8)]
     return body
+
+
+async def of_hook(request: Request, settings: Settings) -> dict[str, Any]:
+    require_json(request)
+    body = await read(request, settings.max_hook_body_bytes, "maxHookBodyBytes")
+    with within("body"):
+        return json_text.decode(body, dict[str, Any], settings.document_limits)
 
 
 class _Snapshot(msgspec.Struct):

@@ -76,6 +76,8 @@ def _without_nulls(value: Any, layout: inspect.Type, refuse_unknown: bool) -> An
             return [_without_nulls(element, item, refuse_unknown) for element in value]
         case inspect.DictType(value_type=inspect.StrType()), dict():
             return {key: text for key, text in value.items() if text is not None}
+        case inspect.DictType(value_type=item), dict():
+            return {key: _without_nulls(part, item, refuse_unknown) for key, part in value.items()}
         case inspect.StructType(fields=fields), dict():
             known = {field.encode_name: field.type for field in fields}
             if refuse_unknown and (unknown := [key for key in value if key not in known]):

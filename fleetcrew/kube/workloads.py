@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from fleetcrew.errors import invalid
+from fleetcrew.errors import within
 from fleetcrew.kube import pod_request, resources, values
+from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pods import PodSpec
 from fleetcrew.kube.values import Value
 
@@ -34,24 +35,19 @@ class _PlacedPodSpec(PodSpec, frozen=True):
     affinity: _Affinity = _Affinity()
 
 
-def mapping_at(manifest: dict[str, Any], *path: str) -> dict[str, Any]:
-    """The mapping at a path of keys; an absent one is empty."""
-    found = manifest
-    for depth, key in enumerate(path, 1):
-        inner = found.get(key)
-        if not isinstance(inner, dict | None):
-            raise invalid(f"{'.'.join(path[:depth])}: expected a mapping")
-        found = inner or {}
-    return found
+def type_of(manifest: Fields) -> tuple[str, str]:
+    return manifest.text("apiVersion"), manifest.text("kind")
 
 
-def pod_spec(workload: dict[str, Any]) -> dict[str, Any]:
-    return mapping_at(workload, *POD_SPEC_PATHS[workload["apiVersion"], workload["kind"]])
+def pod_spec(workload: Fields) -> Fields:
+    return workload.at(*POD_SPEC_PATHS[type_of(workload)])
 
 
-def pod_requirements(spec: dict[str, Any]) -> dict[str, Any]:
+def pod_requirements(spec: Fields) -> dict[str, Any]:
     """A pod spec as Karmada's ReplicaRequirements, without empty parts."""
-    pod = values.convert(spec, _PlacedPodSpec)
+    with within(spec.path):
+        pod = values.convert(spec.raw, _PlacedPodSpec)
+        request = resources.written(pod_request.effective_request(pod))
     claim: dict[str, Any] = {}
     if pod.node_selector:
         claim["nodeSelector"] = pod.node_selector
@@ -60,6 +56,5 @@ def pod_requirements(spec: dict[str, Any]) -> dict[str, Any]:
     required = pod.affinity.node_affinity.required_during_scheduling_ignored_during_execution
     if required is not None:
         claim["hardNodeAffinity"] = required
-    request = resources.written(pod_request.effective_request(pod))
     parts = {"resourceRequest": request, "nodeClaim": claim}
     return {name: part for name, part in parts.items() if part}

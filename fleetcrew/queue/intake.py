@@ -7,12 +7,13 @@ from typing import NamedTuple
 import redis
 
 from fleetcrew.errors import JobError
-from fleetcrew.queue import message
+from fleetcrew.queue import message, names
 from fleetcrew.queue.job import Job
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.settings import Settings
 
 _accept = Script("accept", uses=("delivery", "records"))
+_withdraw = Script("withdraw")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ class NewJob:
     delay_seconds: float = 0
     once: Once | None = None
     slot: Slot | None = None
+    answer_within_seconds: float | None = None
+    """Makes it a call: not listed, dropped after this long, and soon forgotten."""
+
+    @property
+    def queue(self) -> str:
+        return self.kind if self.answer_within_seconds is None else names.CALLS
+
+    @property
+    def message(self) -> bytes:
+        delay_ms = milliseconds(self.delay_seconds)
+        return message.build(self.id, self.kind, self.queue, self.cluster, delay_ms)
 
 
 class Receipt(NamedTuple):
@@ -51,17 +63,18 @@ class Receipt(NamedTuple):
 
 
 def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
-    delay_ms = milliseconds(job.delay_seconds)
+    within = job.answer_within_seconds
     verdict, job_id, *created_at = _accept(
         client,
-        message.build(job.id, job.kind, job.kind, job.cluster, delay_ms),
+        job.message,
         memoryview(job.request),
         id=job.id,
         kind=job.kind,
-        queue=job.kind,
+        queue=job.queue,
         cluster=job.cluster,
         sender=job.sender,
-        delay_ms=delay_ms,
+        delay_ms=milliseconds(job.delay_seconds),
+        call=None if within is None else {"within_ms": milliseconds(within)},
         once=job.once,
         slot=job.slot,
         max_waiting=settings.max_waiting_jobs,
@@ -84,11 +97,19 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
                 "Conflict",
             )
         case b"queue full":
-            raise _full(f"{settings.max_waiting_jobs:,} {job.kind} jobs wait", "maxWaitingJobs")
+            raise _full(
+                f"{settings.max_waiting_jobs:,} jobs wait in the queue {job.queue}",
+                "maxWaitingJobs",
+            )
         case b"storage full":
             limit = f"{settings.max_stored_bytes:,} bytes"
             raise _full(f"unfinished requests would pass {limit}", "maxStoredBytes")
     return Receipt(job_id.decode(), None)
+
+
+def withdraw(client: redis.Redis, call: NewJob) -> None:
+    """So that dead calls do not pile up before the live ones while no worker serves them."""
+    _withdraw(client, call.message, id=call.id, kind=call.kind, queue=call.queue)
 
 
 def _full(problem: str, setting: str) -> JobError:

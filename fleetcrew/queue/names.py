@@ -3,7 +3,9 @@
 from fleetcrew.runs import kinds
 
 DEFAULT_QUEUE = "celery"
-QUEUES = (*kinds.NAMES, DEFAULT_QUEUE)
+CALLS = "calls"
+JOB_QUEUES = (*kinds.NAMES, DEFAULT_QUEUE)
+QUEUES = (*JOB_QUEUES, CALLS)
 
 
 def task(kind: str) -> str:

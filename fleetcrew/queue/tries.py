@@ -26,6 +26,7 @@ class Verdict(enum.Enum):
     RUN = b"run"
     ENDED = b"ended"
     EXHAUSTED = b"exhausted"
+    LATE = b"late"
     ELSEWHERE = b"elsewhere"
     """The message was handed on, or is a second copy: this delivery has nothing to do."""
 

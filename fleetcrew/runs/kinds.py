@@ -4,7 +4,7 @@ import functools
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from fleetcrew.errors import invalid, quoted, way_out
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fleetcrew.jobs.request import Request, Result
     from fleetcrew.kube.values import ApiType
     from fleetcrew.runs.context import Context
+    from fleetcrew.settings import Cluster
 
 R = TypeVar("R", bound="Request")
 
@@ -19,8 +20,15 @@ R = TypeVar("R", bound="Request")
 SUMMARIES = {
     "status": "Show the health and free room of a cluster.",
     "estimate": "Count how many replicas of a workload fit in a cluster.",
+    "interpret": "Ask a Lua customization, or a built-in rule, about one object.",
 }
 NAMES = tuple(SUMMARIES)
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str
 
 
 @dataclass(frozen=True)
@@ -28,8 +36,10 @@ class Kind(Generic[R]):
     name: str
     request: type[R]
     run: "Callable[[R, Context], Result]"
-    reads: "tuple[ApiType, ...]"
+    reads: "tuple[ApiType, ...]" = ()
     """What it lists: `fleetcrew rbac` grants these, and `fleetcrew snapshot` saves them."""
+    permissions: "Callable[[Cluster | None], list[Permission]]" = lambda _cluster: []
+    """What else it needs in a cluster."""
 
 
 def named(name: object) -> Kind[Any]:

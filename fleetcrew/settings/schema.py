@@ -52,6 +52,7 @@ class Cluster(Model):
     snapshot: FilePath | None = None
     labels: dict[str, str] = {}
     defaults: dict[str, dict[str, Any]] = {}
+    interpret_kinds: list[Annotated[str, Field(pattern=r"^([a-z0-9.-]*/)?[A-Z][A-Za-z0-9]*$")]] = []
 
     @pydantic.model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -80,6 +81,9 @@ class Settings(Model):
 
     clusters: Annotated[list[Cluster], _NAMES_DIFFER] | None = None
     tokens: Annotated[list[Token], _NAMES_DIFFER] = []
+    customizations: list[FilePath] = []
+    tls_cert_file: FilePath | None = None
+    tls_key_file: FilePath | None = None
     admin_token: SecretStr | None = None
     schedules: Annotated[list[Schedule], _NAMES_DIFFER] = [
         Schedule.model_construct(name="sweep", job="status", every_seconds=60)
@@ -97,10 +101,12 @@ class Settings(Model):
 
     worker_concurrency: PositiveInt = 4
     worker_probe_file: FilePath | None = None
+    lua_pool_size: PositiveInt = 4
     lease_seconds: Annotated[float, Field(ge=1)] = 8
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     max_job_body_bytes: PositiveInt = 128 * MIB
+    max_hook_body_bytes: PositiveInt = 4 * MIB
     # Parsers recurse once or twice a level, and Python allows 1,000 frames.
     max_nesting: Annotated[int, Field(ge=1, le=250)] = DocumentLimits().nesting
     max_alias_values: Annotated[int, Field(ge=0)] = DocumentLimits().alias_values

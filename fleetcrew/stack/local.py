@@ -9,15 +9,14 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 
-import urllib3
-
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.errors import invalid
+from fleetcrew.queue import names
 from fleetcrew.settings import Settings
 from fleetcrew.stack import supervisor, valkey
 from fleetcrew.stack.supervisor import LOOPBACK, Part
@@ -48,7 +47,7 @@ class Stack:
 
     @property
     def gateway_url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        return f"{'https' if self.settings.tls_cert_file else 'http'}://{LOOPBACK}:{self.port}"
 
     @property
     def flower_url(self) -> str:
@@ -104,7 +103,10 @@ class Stack:
             _launch([server], self._servers)
             valkey.write_private(self.folder / "redis-url", f"{url}\n")
             shared["FLEETCREW_REDIS_URL"] = url
-        workers = [self._worker(number, shared) for number in range(1, self.workers + 1)]
+        workers = [
+            self._worker(f"worker-{n + 1}", names.JOB_QUEUES, shared) for n in range(self.workers)
+        ]
+        workers.append(self._worker("calls", [names.CALLS], shared))
         _launch([self._gateway(shared, fleet), *workers, self._flower(shared)], self._parts)
 
     def _part(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> Part:
@@ -121,17 +123,21 @@ class Stack:
                 valkey.write_private(token_file, f"{secrets.token_urlsafe(32)}\n")
             environment["FLEETCREW_ADMIN_TOKEN"] = token_file.read_text().strip()
         part = self._part("gateway", ["gateway", "--port", str(self.port)], environment)
-        part.is_ready = lambda: _answers(f"{self.gateway_url}/healthz")
+        part.is_ready = lambda: _listens(self.port)
         return part
 
-    def _worker(self, number: int, shared: Mapping[str, str]) -> Part:
-        probe_file = str(self.folder / f"worker-{number}.alive")
-        environment = {**shared, "FLEETCREW_WORKER_PROBE_FILE": probe_file}
-        return self._part(f"worker {number}", ["worker"], environment)
+    def _worker(self, name: str, queues: Sequence[str], shared: Mapping[str, str]) -> Part:
+        probe_file = self.folder / f"{name}.alive"
+        probe_file.unlink(missing_ok=True)
+        environment = {**shared, "FLEETCREW_WORKER_PROBE_FILE": str(probe_file)}
+        part = self._part(name, ["worker", "--queues", ",".join(queues)], environment)
+        if self._servers:  # someone else's Redis may be down, and that must not stop the start
+            part.is_ready = probe_file.exists
+        return part
 
     def _flower(self, shared: Mapping[str, str]) -> Part:
         part = self._part("flower", ["flower", "--port", str(self.flower_port)], shared)
-        part.is_ready = lambda: _answers(f"{self.flower_url}/healthcheck")
+        part.is_ready = lambda: _listens(self.flower_port)
         return part
 
 
@@ -143,11 +149,9 @@ def _launch(parts: list[Part], started: list[Part]) -> None:
         part.wait_until_ready()
 
 
-def _answers(url: str) -> bool:
-    try:
-        return urllib3.request("GET", url, retries=False, timeout=2).status < 500
-    except urllib3.exceptions.HTTPError:
-        return False
+def _listens(port: int) -> bool:
+    with socket.socket() as caller:
+        return caller.connect_ex((LOOPBACK, port)) == 0
 
 
 def _check_free(port: int, flag: str) -> None:

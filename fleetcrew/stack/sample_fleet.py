@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,12 +40,25 @@ def _pod_spec(name: str, requests: dict[str, str]) -> Manifest:
     return {"containers": [{"name": name, "image": name, "resources": {"requests": requests}}]}
 
 
+_STOREFRONT = {"apiVersion": "shop.example/v1", "kind": "Storefront"}
 CHECKOUT: Manifest = {
-    "apiVersion": "apps/v1",
-    "kind": "Deployment",
+    **_STOREFRONT,
     "metadata": {"name": "checkout", "namespace": "shop"},
-    "spec": {"replicas": 12, "template": {"spec": _pod_spec("app", {"cpu": "2", "memory": "4Gi"})}},
+    "spec": {"tills": 12, "pod": {"spec": _pod_spec("app", {"cpu": "2", "memory": "4Gi"})}},
 }
+
+
+def _customization() -> Manifest:
+    script = (resources.files(__package__) / "scripts/storefront.lua").read_text("utf-8")
+    return {
+        "apiVersion": "config.karmada.io/v1alpha1",
+        "kind": "ResourceInterpreterCustomization",
+        "metadata": {"name": "storefront"},
+        "spec": {
+            "target": _STOREFRONT,
+            "customizations": {"replicaResource": {"luaScript": script}},
+        },
+    }
 
 
 def _node(name: str, pool: _Pool) -> Manifest:
@@ -111,6 +125,7 @@ def write(folder: Path) -> Path:
         (folder / f"{name}.json").write_text(json.dumps(snapshot))
         labels = {"env": cluster.environment}
         clusters.append({"name": name, "snapshot": f"{name}.json", "labels": labels})
+    (folder / "storefront.json").write_text(json.dumps(_customization()))
     settings = folder / "fleetcrew.json"
-    settings.write_text(json.dumps({"clusters": clusters}))
+    settings.write_text(json.dumps({"clusters": clusters, "customizations": ["storefront.json"]}))
     return settings

@@ -40,14 +40,15 @@ local waiting = redis.call('LLEN', given.queue) + redis.call('ZCARD', KEY.DELAYE
 if waiting >= given.max_waiting then
   return { 'queue full', given.id }
 end
-if stored_bytes('requests') + #request > given.max_stored_bytes then
+local counted_bytes = given.call and 0 or #request
+if not given.call and stored_bytes('requests') + counted_bytes > given.max_stored_bytes then
   return { 'storage full', given.id }
 end
 
 -- First of the writes: a server that is out of memory refuses a script only at its first.
 redis.call('SET', KEY.REQUEST .. given.id, request)
-make_room(#request)
-create_record(given.id, #request)
+make_room(counted_bytes)
+create_record(given.id, counted_bytes)
 enqueue(given.queue, message, given.delay_ms)
 if once then
   redis.call('HSET', once, 'job', given.id, 'digest', given.once.digest)

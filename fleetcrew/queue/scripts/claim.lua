@@ -5,7 +5,8 @@ if not is_leased(given.tag) then
   return { 'elsewhere' }
 end
 
-local state, tries, running_tag = unpack(redis.call('HMGET', record, 'state', 'tries', 'tag'))
+local state, tries, running_tag, deadline = unpack(
+  redis.call('HMGET', record, 'state', 'tries', 'tag', 'deadline'))
 if has_ended(state) then
   return { 'ended' }
 end
@@ -23,6 +24,9 @@ tries = tonumber(tries) or 0
 if running_tag ~= given.tag then
   if is_leased(running_tag) then
     return { 'elsewhere' }
+  end
+  if deadline and now > tonumber(deadline) then
+    return { 'late' }
   end
   if tries >= given.max_tries then
     return { 'exhausted' }

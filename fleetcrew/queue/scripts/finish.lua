@@ -2,8 +2,8 @@
 local outcome = ARGV[2]
 local record = KEY.JOB .. given.id
 
-local state, kind, request_bytes, started_at, once, schedule = unpack(
-  redis.call('HMGET', record, 'state', 'kind', 'requestBytes', 'startedAt', 'once', 'schedule'))
+local state, kind, request_bytes, started_at, once, schedule, is_call = unpack(redis.call(
+  'HMGET', record, 'state', 'kind', 'requestBytes', 'startedAt', 'once', 'schedule', 'deadline'))
 if not state or has_ended(state) then
   return 0
 end
@@ -15,7 +15,7 @@ else
 end
 redis.call('HSET', record, 'finishedAt', now)
 redis.call('HDEL', record, 'tag')
-redis.call('PEXPIRE', record, given.retention_ms)
+redis.call('PEXPIRE', record, is_call and CALL_KEPT_MS or given.retention_ms)
 if once then
   redis.call('PEXPIRE', once, given.retention_ms)
 end
@@ -26,10 +26,12 @@ if schedule and not given.code and redis.call('EXISTS', schedule) == 1 then
   forget_ended(redis.call('HGET', schedule, 'kept') or '')
   redis.call('HSET', schedule, 'kept', given.id)
 end
-make_room(#outcome)
-redis.call('HINCRBY', KEY.STORED, 'results', #outcome)
-redis.call('HSET', KEY.SIZES, given.id, #outcome)
-redis.call('ZADD', KEY.ENDED, now + given.retention_ms, given.id)
+if not is_call then
+  make_room(#outcome)
+  redis.call('HINCRBY', KEY.STORED, 'results', #outcome)
+  redis.call('HSET', KEY.SIZES, given.id, #outcome)
+  redis.call('ZADD', KEY.ENDED, now + given.retention_ms, given.id)
+end
 
 redis.call('HINCRBY', KEY.COUNTS, 'jobs|' .. kind .. '|' .. (given.code or 'succeeded'), 1)
 if started_at then

@@ -1,5 +1,7 @@
 -- Job records, and the count of the bytes that they hold. Needs delivery.lua.
 
+local CALL_KEPT_MS = 60000
+
 local function has_ended(state)
   return state == 'succeeded' or state == 'failed'
 end
@@ -11,8 +13,15 @@ local function create_record(id, request_bytes)
   if given.cluster then
     redis.call('HSET', record, 'cluster', given.cluster)
   end
-  redis.call('ZADD', KEY.JOBS, now_us, id)
-  redis.call('HINCRBY', KEY.STORED, 'requests', request_bytes)
+  if given.call then
+    -- A call is in no index and no total. It simply expires.
+    redis.call('HSET', record, 'deadline', now + given.call.within_ms)
+    redis.call('PEXPIRE', record, given.call.within_ms + CALL_KEPT_MS)
+    redis.call('PEXPIRE', KEY.REQUEST .. id, given.call.within_ms + CALL_KEPT_MS)
+  else
+    redis.call('ZADD', KEY.JOBS, now_us, id)
+    redis.call('HINCRBY', KEY.STORED, 'requests', request_bytes)
+  end
 end
 
 local function stored_bytes(what)

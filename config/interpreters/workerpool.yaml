@@ -1,0 +1,34 @@
+# For a made-up kind with a pod template. config/examples/workerpool.yaml is one of its objects.
+apiVersion: config.karmada.io/v1alpha1
+kind: ResourceInterpreterCustomization
+metadata:
+  name: workerpool
+spec:
+  target: {apiVersion: compute.example/v1, kind: WorkerPool}
+  customizations:
+    replicaResource:
+      luaScript: |
+        local kube = require("kube")
+
+        function GetReplicas(pool)
+          return pool.spec.workers or 1, kube.accuratePodRequirements(pool.spec.template)
+        end
+    replicaRevision:
+      luaScript: |
+        function ReviseReplica(pool, workers)
+          pool.spec.workers = workers
+          return pool
+        end
+    healthInterpretation:
+      luaScript: |
+        function InterpretHealth(pool)
+          local ready = pool.status and pool.status.readyWorkers or 0
+          return ready >= (pool.spec.workers or 1)
+        end
+    dependencyInterpretation:
+      luaScript: |
+        local kube = require("kube")
+
+        function GetDependencies(pool)
+          return kube.getPodDependencies(pool.spec.template, pool.metadata.namespace) or {}
+        end

@@ -1,0 +1,18 @@
+from typing import Any, NamedTuple
+
+from fleetcrew.jobs.interpret.request import MemberStatus
+
+
+class Question(NamedTuple):
+    """A request whose object has been found and whose time is fixed."""
+
+    operation: str
+    object: dict[str, Any]
+    observed: dict[str, Any]
+    replicas: int
+    members: list[MemberStatus] | None
+    now: float
+
+    @property
+    def type(self) -> tuple[str, str]:
+        return self.object["apiVersion"], self.object["kind"]

@@ -1,0 +1,5 @@
+from fleetcrew.runs import interpret
+
+from . import base
+
+base.register(interpret.KIND)
