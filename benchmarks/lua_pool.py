@@ -32,8 +32,11 @@ _SMALL = {"apiVersion": "bench.example/v1", "kind": "Thing"}
 _DEPLOYMENT_SCRIPTS = {
     "InterpretReplica": """
         local kube = require("kube")
-        function GetReplicas(d) return d.spec.replicas, kube.accuratePodRequirements(d.spec.template) end""",
-    "InterpretHealth": "function InterpretHealth(d) return d.status.readyReplicas == d.spec.replicas end",
+        function GetReplicas(d)
+          return d.spec.replicas, kube.accuratePodRequirements(d.spec.template)
+        end""",
+    "InterpretHealth": """
+        function InterpretHealth(d) return d.status.readyReplicas == d.spec.replicas end""",
     "AggregateStatus": """
         function AggregateStatus(d, members)
           d.status = {readyReplicas = 0}
@@ -55,7 +58,10 @@ def _deployment() -> dict[str, Any]:
             "env": [{"name": f"SETTING_{n}", "value": f"value-of-setting-{n}"} for n in range(14)],
             "ports": [{"containerPort": 8080, "protocol": "TCP"}],
             "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 5},
-            "resources": {"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": "1Gi"}},
+            "resources": {
+                "requests": {"cpu": "250m", "memory": "512Mi"},
+                "limits": {"memory": "1Gi"},
+            },
         }
         for name in ("app", "proxy")
     ]
@@ -121,7 +127,9 @@ def _growth_mib(count: int, source: Callable[[int], str]) -> float:
 def main() -> int:
     growths = {
         "200,000 calls": _growth_mib(200_000, lambda _: _TRIVIAL),
-        "10,000 different scripts": _growth_mib(10_000, lambda n: f"{_TRIVIAL} x = {{a{n} = '{'y' * 999}'}}"),
+        "10,000 different scripts": _growth_mib(
+            10_000, lambda n: f"{_TRIVIAL} x = {{a{n} = '{'y' * 999}'}}"
+        ),
     }
     request = _request("InterpretReplica", _TRIVIAL, _SMALL)
     whole = {"run": lambda: fleetcrew.run("interpret", request), "bare": _bare_runtime}

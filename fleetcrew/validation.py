@@ -1,7 +1,8 @@
 """The base of requests and settings: camelCase keys, exact types, and errors that name a field."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import pydantic
@@ -12,6 +13,8 @@ from fleetcrew.errors import JobError, invalid, quoted, way_out
 from fleetcrew.kube import values
 
 M = TypeVar("M", bound="Model")
+
+_Path = tuple[int | str, ...]
 
 _PROBLEMS_SHOWN = 3
 
@@ -30,36 +33,53 @@ class Model(pydantic.BaseModel):
     def known_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
-    @pydantic.model_validator(mode="wrap")
-    @classmethod
-    def _read_leniently(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
-        """Treat a null field as absent, and name the key that an unknown one may mean."""
-        if not isinstance(given, dict):
-            return validate(given)
-        try:
-            return validate(given)
-        except pydantic.ValidationError:
-            known = cls.known_keys()
-            for key in given:
-                if key not in known:
-                    raise ValueError(f"unknown key {quoted(key)}; {way_out(key, known)}") from None
-            if all(value is not None for value in given.values()):
-                raise
-        return validate({key: value for key, value in given.items() if value is not None})
-
 
 def parse(model: type[M], given: object, *, context: object = None) -> M:
+    """A null field is absent. Nulls are rare, so they are looked for only after a failure."""
     try:
-        return model.model_validate(given, context=context)
+        parsed: M = model.__pydantic_validator__.validate_python(given, context=context)
     except pydantic.ValidationError as error:
-        problems = error.errors(include_url=False)[:_PROBLEMS_SHOWN]
-        raise invalid("; ".join(map(_sentence, problems))) from None
+        problems = error.errors(include_url=False)
+    else:
+        return parsed
+    # A misspelt key often explains the other problems.
+    unknown = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    nulls = {problem["loc"] for problem in problems if problem["input"] is None}
+    if nulls and not unknown and (cleaned := _without(given, nulls)) != given:
+        return parse(model, cleaned, context=context)
+    shown = (unknown or problems)[:_PROBLEMS_SHOWN]
+    raise invalid("; ".join(_sentence(model, problem) for problem in shown))
 
 
-def _sentence(problem: ErrorDetails) -> str:
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
-    text = problem["msg"].replace("Input should be", "expected")
-    if problem["type"] == "value_error":
+def _without(given: Any, paths: set[_Path]) -> Any:
+    inner: dict[Any, set[_Path]] = defaultdict(set)
+    for path in filter(None, paths):
+        inner[path[0]].add(path[1:])
+    if inner and isinstance(given, list):
+        return [_without(item, inner[index]) for index, item in enumerate(given)]
+    if inner and isinstance(given, dict):
+        return {
+            key: _without(item, inner[key]) for key, item in given.items() if () not in inner[key]
+        }
+    return given
+
+
+def _model_at(annotation: Any, path: _Path) -> Any:
+    if not (isinstance(annotation, type) and issubclass(annotation, Model)):
+        return next(filter(None, (_model_at(part, path) for part in get_args(annotation))), None)
+    fields = {field.alias: field.annotation for field in annotation.model_fields.values()}
+    for position, step in enumerate(path):
+        if isinstance(step, str) and step in fields:
+            return _model_at(fields[step], path[position + 1 :])
+    return annotation
+
+
+def _sentence(model: type[Model], problem: ErrorDetails) -> str:
+    steps, text = problem["loc"], problem["msg"].replace("Input should be", "expected")
+    if problem["type"] == "extra_forbidden":
+        steps, key = steps[:-1], steps[-1]
+        text = f"unknown key {quoted(key)}; {way_out(key, _model_at(model, steps).known_keys())}"
+    elif problem["type"] == "value_error":
         text = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
         text = "is required"
@@ -67,6 +87,7 @@ def _sentence(problem: ErrorDetails) -> str:
         text = f"expected a mapping, got {quoted(problem['input'])}"
     else:
         text = f"{text[0].lower()}{text[1:]}, got {quoted(problem['input'])}"
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     return f"{path.removeprefix('.')}: {text}" if path else text
 
 
@@ -74,17 +95,13 @@ def checked(check: Callable[[Any], object]) -> pydantic.AfterValidator:
     """Run one of our own checks on a field, so that its refusal gets the field's path."""
 
     def validate(value: Any) -> Any:
-        _as_field_check(check, value)
+        try:
+            check(value)
+        except JobError as error:
+            raise ValueError(str(error)) from None
         return value
 
     return pydantic.AfterValidator(validate)
-
-
-def _as_field_check(check: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return check(value)
-    except JobError as error:
-        raise ValueError(str(error)) from None
 
 
 class FromKube:
@@ -97,15 +114,18 @@ class FromKube:
         self._refuse_unknown = refuse_unknown
 
     def __get_pydantic_core_schema__(self, shape: Any, _handler: Any) -> core_schema.CoreSchema:
+        check = getattr(shape, "check", None)
+
         def read(given: Any) -> Any:
-            value = values.convert(given, shape, refuse_unknown=self._refuse_unknown)
-            if hasattr(value, "check"):
-                value.check()
+            try:
+                value = values.convert(given, shape, refuse_unknown=self._refuse_unknown)
+                if check:
+                    check(value)
+            except JobError as error:
+                raise ValueError(str(error)) from None
             return value
 
-        return core_schema.no_info_plain_validator_function(
-            lambda given: _as_field_check(read, given), metadata={"shape": shape}
-        )
+        return core_schema.no_info_plain_validator_function(read, metadata={"shape": shape})
 
     def __get_pydantic_json_schema__(self, schema: Any, _handler: Any) -> Any:
         (root,), definitions = msgspec.json.schema_components(

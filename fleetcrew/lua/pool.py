@@ -5,7 +5,7 @@ import logging
 import os
 import queue
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fleetcrew.lua.vm import Vm
 
@@ -17,26 +17,35 @@ log = logging.getLogger(__name__)
 class Pool:
     def __init__(self, size: int) -> None:
         self._size = size
-        # The VM used last is used next, since its cache is the warmest. None is a VM not yet made.
-        self._idle: queue.LifoQueue[Vm | None] = queue.LifoQueue()
+        self._idle: list[Vm] = []  # the one used last is used next, since its cache is the warmest
+        self._turns: queue.SimpleQueue[None] = queue.SimpleQueue()  # a semaphore, but in C
         for _ in range(size):
-            self._idle.put(None)
+            self._turns.put(None)
 
     def warm(self) -> None:
-        for vm in [self._idle.get() for _ in range(self._size)]:
-            self._idle.put(vm or _new_vm())
+        """For the start of a process, before any use."""
+        self._idle += [_new_vm() for _ in range(self._size - len(self._idle))]
 
-    def use(self, work: Callable[[Vm], T]) -> T:
-        """Waits while every VM is in use. Nothing from Lua may outlive `work`."""
-        vm = self._idle.get()
+    def use(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `work` with a VM, once one is free. Nothing from Lua may outlive the call."""
+        self._turns.get()
         try:
-            vm = vm or _new_vm()
-            return work(vm)
+            vm = self._take()
+            try:
+                return work(vm, *arguments)
+            finally:
+                if vm.is_sound:
+                    self._idle.append(vm)
+                else:
+                    vm.close()
         finally:
-            if vm and not vm.is_sound:
-                vm.close()
-                vm = None
-            self._idle.put(vm)
+            self._turns.put(None)
+
+    def _take(self) -> Vm:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return _new_vm()
 
 
 def _new_vm() -> Vm:

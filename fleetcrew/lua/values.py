@@ -20,6 +20,8 @@ _MAX_INPUT_LEVELS = 300
 
 _Path = tuple[str, ...]
 _REMOVED = object()
+_ODD_KEYS = "a table whose keys are neither 1 to n nor all strings"
+_TYPE_NAMES = {type(None): "nil", bool: "boolean", bytes: "string", int: "number", float: "number"}
 
 
 def script_error(message: str) -> JobError:
@@ -29,18 +31,21 @@ def script_error(message: str) -> JobError:
 def for_lua(value: Any, level: int = 0) -> Any:
     """A copy that lupa can load: without nulls or shared parts, and with bytes for text."""
     if isinstance(value, str):
-        return value.encode(errors="replace")
+        return value.encode("utf-8", "replace")
     if level > _MAX_INPUT_LEVELS:
         raise invalid(f"the object is nested more than {_MAX_INPUT_LEVELS} levels deep")
     if isinstance(value, dict):
-        return {
-            str(key).encode(errors="replace"): for_lua(item, level + 1)
-            for key, item in value.items()
-            if item is not None
-        }
+        copy = {}
+        for key, item in value.items():
+            name = str(key).encode("utf-8", "replace")
+            if type(item) is str:  # most values are, and a call for each would double the time
+                copy[name] = item.encode("utf-8", "replace")
+            elif item is not None:
+                copy[name] = for_lua(item, level + 1)
+        return copy
     if isinstance(value, list):
         return [for_lua(item, level + 1) for item in value if item is not None]
-    if isinstance(value, bool | float | None):
+    if value is None or isinstance(value, (bool, float)):
         return value
     if isinstance(value, int) and value.bit_length() < 1024:
         return float(value)
@@ -48,8 +53,7 @@ def for_lua(value: Any, level: int = 0) -> Any:
 
 
 def type_name(value: Any) -> str:
-    names = {type(None): "nil", bool: "boolean", bytes: "string", int: "number", float: "number"}
-    return names.get(type(value)) or str(lua_type(value))
+    return _TYPE_NAMES.get(type(value)) or str(lua_type(value))
 
 
 class Reader:
@@ -69,52 +73,45 @@ class Reader:
         return self._value(value, (), level=0)
 
     def _value(self, value: Any, path: _Path, level: int) -> Any:
-        if isinstance(value, bytes):
-            return value.decode(errors="replace")
-        if isinstance(value, int | None):
-            return value
-        if isinstance(value, float):
+        kind = type(value)
+        if kind is bytes:
+            self._text_bytes += len(value)
+            return value.decode("utf-8", "replace")
+        if kind is float:
             if not math.isfinite(value):
                 raise _unfit(path, "a number that is not finite")
             return int(value) if value.is_integer() else value
+        if kind in _TYPE_NAMES:
+            return value
         if lua_type(value) != "table":
             raise _unfit(path, f"a {lua_type(value)}")
         if level >= MAX_LEVELS:
             raise _unfit(path[:3], f"a cycle, or more than {MAX_LEVELS} levels")
-        return self._table(self._entries(value), path, level)
+        return self._table(value, path, level)
 
-    def _entries(self, table: Any) -> list[tuple[Any, Any]]:
-        """Counted as they come, since each use of one long string is a new copy in Python."""
-        entries = []
+    def _table(self, table: Any, path: _Path, level: int) -> Any:
+        named, numbered = {}, {}
         for key, item in table.items():
-            entries.append((key, item))
+            if type(key) is bytes:
+                name = self._value(key, path, level)
+                named[name] = self._value(item, (*path, name), level + 1)
+            elif type(key) is int:
+                numbered[key] = self._value(item, path, level + 1)
+            else:
+                raise _unfit(path, _ODD_KEYS)
             self._values += 1
-            self._text_bytes += len(key) if isinstance(key, bytes) else 0
-            self._text_bytes += len(item) if isinstance(item, bytes) else 0
-            if self._values > MAX_VALUES:
-                raise script_error(f"the value has more than {MAX_VALUES:,} parts")
-            if self._text_bytes > MAX_TEXT_BYTES:
-                raise script_error(f"the value holds more than {MAX_TEXT_BYTES >> 20} MiB of text")
+            if self._values > MAX_VALUES or self._text_bytes > MAX_TEXT_BYTES:
+                limits = f"{MAX_VALUES:,} parts or {MAX_TEXT_BYTES >> 20} MiB of text"
+                raise script_error(f"the value is larger than {limits}")
         if time.monotonic() > self._deadline:
             raise script_error(f"the value takes more than {_MAX_READ_SECONDS} s to read")
-        return entries
-
-    def _table(self, entries: list[tuple[Any, Any]], path: _Path, level: int) -> Any:
-        if not entries:
-            return self._empty(path) if level else {}
-        key_types = {type(key) for key, _ in entries}
-        if key_types == {bytes}:
-            mapping = {}
-            for key, item in sorted(entries, key=lambda entry: entry[0]):
-                name = key.decode(errors="replace")
-                if (value := self._value(item, (*path, name), level + 1)) is not _REMOVED:
-                    mapping[name] = value
-            return mapping
-        by_position = dict(entries) if key_types == {int} else {}
-        if by_position.keys() != set(range(1, len(entries) + 1)):
-            raise _unfit(path, "a table whose keys are neither 1 to n nor all strings")
-        items = [self._value(by_position[n], path, level + 1) for n in range(1, len(entries) + 1)]
-        return [item for item in items if item is not _REMOVED]
+        if numbered:
+            if named or (min(numbered), max(numbered)) != (1, len(numbered)):
+                raise _unfit(path, _ODD_KEYS)
+            return [numbered[n] for n in sorted(numbered) if numbered[n] is not _REMOVED]
+        if named:
+            return {name: named[name] for name in sorted(named) if named[name] is not _REMOVED}
+        return self._empty(path) if level else {}
 
     def _empty(self, path: _Path) -> Any:
         for shape in (dict, list):

@@ -81,18 +81,19 @@ class Vm:
     ) -> tuple[Any, Any]:
         """Run a script's top level, then its function `entry`. Gives the first two Lua values."""
         script = self._script(source)
-        if self._lua.get_memory_used(total=True) > _COLLECT_ABOVE_BYTES:
-            self._lua.gccollect()
-        loaded = [self._to_lua(argument) for argument in arguments]
-        self._memory_limit = self._lua.get_memory_used(total=True) + MEMORY_LIMIT_BYTES
+        loaded = [*map(self._to_lua, arguments)]
+        self._memory_limit = self._lua.get_memory_used(True) + MEMORY_LIMIT_BYTES
         self._now, self._deadline = now, time.monotonic() + TIME_LIMIT_SECONDS
         self.is_sound = False
+        self._lua.set_max_memory(self._memory_limit, True)
         try:
             succeeded, *answer = script(entry.encode(), *loaded)
         except LuaError as error:  # a limit was reached just as the script ended
-            self._lift_memory_limit()
+            self._lua.set_max_memory(0)
             succeeded = False
             answer = [b"memory" if isinstance(error, LuaMemoryError) else b"time", None, None]
+        if self._lua.get_memory_used(True) > _COLLECT_ABOVE_BYTES:
+            self._lua.gccollect()
         if succeeded:
             self.is_sound = True
             return answer[0], answer[1]
@@ -123,12 +124,7 @@ class Vm:
     def _to_lua(self, value: Any) -> Any:
         """Only while the memory limit is lifted: reaching it in here aborts the process."""
         plain = values.for_lua(value)
-        return (
-            self._lua.table_from(plain, recursive=True) if isinstance(plain, dict | list) else plain
-        )
-
-    def _lift_memory_limit(self) -> None:
-        self._lua.set_max_memory(0)
+        return self._lua.table_from(plain, recursive=True) if type(plain) in (dict, list) else plain
 
     def _host(self) -> dict[bytes, Any]:
         clock: dict[str, Callable[..., Any]] = {
@@ -140,8 +136,8 @@ class Vm:
             b"max_message_bytes": _MAX_MESSAGE_BYTES,
             b"max_steps_in_c": MAX_STEPS_IN_C,
             b"is_late": lambda: time.monotonic() > self._deadline,
-            b"lift": self._lift_memory_limit,
-            b"restore": lambda: self._lua.set_max_memory(self._memory_limit, total=True),
+            b"lift": functools.partial(self._lua.set_max_memory, 0),
+            b"restore": lambda: self._lua.set_max_memory(self._memory_limit, True),
             b"print": self._callback("print", lambda text: log.debug("script printed %r", text)),
             b"os": {k.encode(): self._callback(f"os.{k}", f) for k, f in clock.items()},
             b"kube": {

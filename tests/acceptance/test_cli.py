@@ -2,6 +2,7 @@ import codecs
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -63,9 +64,9 @@ def test_estimate_finds_the_workload_among_other_manifests_and_warns_of_what_it_
     ids=["bom", "powershell", "separators", "json"],
 )
 def test_files_as_people_save_them_give_the_same_result(tmp_path, save):
-    (tmp_path / "examples").mkdir()
-    for name in ("fleetcrew.yaml", "examples/snapshot.yaml", "examples/deployment.yaml"):
-        (tmp_path / name).write_bytes(save((ROOT / "config" / name).read_text()))
+    shutil.copytree(ROOT / "config", tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.rglob("*.yaml"):
+        path.write_bytes(save(path.read_text()))
     saved = ("--config", tmp_path / "fleetcrew.yaml", "-f", tmp_path / "examples/deployment.yaml")
 
     clean = as_json("estimate", "-f", DEPLOYMENT, "--snapshot", SNAPSHOT)

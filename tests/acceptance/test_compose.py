@@ -10,6 +10,7 @@ import pytest
 import urllib3
 
 from fleetcrew import Client
+from fleetcrew.queue import names
 from fleetcrew.stack import programs
 from fleetcrew.stack.supervisor import free_port
 from tests.support.processes import BIN, ROOT, Process
@@ -47,6 +48,11 @@ def test_ports_are_on_loopback_and_every_service_is_checked_and_restarted(servic
     assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 2
     assert all(s["healthcheck"] and s["restart"] == "unless-stopped" for s in services.values())
     assert "USER 10001" in (ROOT / "Dockerfile").read_text()
+
+
+def test_calls_have_a_pool_of_their_own_and_every_other_queue_has_workers(services):
+    assert services["calls"]["command"][-1] == names.CALLS
+    assert services["worker"]["command"][-1].split(",") == list(names.JOB_QUEUES)
 
 
 def test_its_commands_and_variables_run_a_job(services, tmp_path):

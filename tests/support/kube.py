@@ -125,6 +125,30 @@ class KubeApi:
         with ThreadPoolExecutor(8) as threads:
             return list(threads.map(lambda i: self.call("POST", self.collection(i), i), items))
 
+    def define(self, api_version, kind, *, namespaced=True):
+        """Serve a custom kind that keeps whatever it is given."""
+        group, version = api_version.split("/")
+        path = self.collection({"apiVersion": api_version, "kind": kind, "metadata": {}})
+        plural = path.rpartition("/")[2]
+        schema = {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        }
+        approval = {"api-approved.kubernetes.io": "unapproved"}
+        definition = {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}", "annotations": approval},
+            "spec": {
+                "group": group,
+                "names": {"kind": kind, "plural": plural},
+                "scope": "Namespaced" if namespaced else "Cluster",
+                "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+            },
+        }
+        self.create(definition)
+        until(lambda: self.request("GET", path).status == 200)
+        until(lambda: f"{plural}.{group}" in self.kubectl("api-resources", "-o", "name"))
+
     def kubectl(self, *arguments, stdin=None):
         command = [program("kubectl"), f"--kubeconfig={self.admin_kubeconfig}", *arguments]
         command.append(f"--cache-dir={self.folder / 'kubectl-cache'}")

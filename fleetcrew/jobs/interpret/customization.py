@@ -1,10 +1,10 @@
 """Karmada's ResourceInterpreterCustomization."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from fleetcrew.errors import invalid, quoted
 from fleetcrew.jobs.interpret.operations import OPERATIONS
-from fleetcrew.kube import values
 from fleetcrew.kube.values import ApiType, Object, Value
 
 CUSTOMIZATION = ApiType(
@@ -14,6 +14,7 @@ CUSTOMIZATION = ApiType(
     "resourceinterpretercustomizations",
     namespaced=False,
 )
+_NAME = attrgetter("metadata.name")
 
 
 class _Target(Value, frozen=True):
@@ -31,17 +32,12 @@ class _Spec(Value, frozen=True):
 
 
 class Customization(Object, frozen=True):
-    api_version: str = CUSTOMIZATION.api_version
     kind: str = CUSTOMIZATION.kind
     spec: _Spec = _Spec()
 
     def check(self) -> None:
-        if (values.group_of(self.api_version), self.kind) != (
-            CUSTOMIZATION.group,
-            CUSTOMIZATION.kind,
-        ):
-            found = quoted(f"{self.api_version} {self.kind}")
-            raise invalid(f"expected a {CUSTOMIZATION.kind} of {CUSTOMIZATION.group}, got {found}")
+        if self.kind != CUSTOMIZATION.kind:
+            raise invalid(f"expected a {CUSTOMIZATION.kind}, got a {quoted(self.kind)}")
         if not all(self.target):
             raise invalid(f"{self.title} needs `spec.target.apiVersion` and `spec.target.kind`")
 
@@ -61,9 +57,11 @@ class Customization(Object, frozen=True):
 def in_force(*sources: Sequence[Customization]) -> list[Customization]:
     """A name in an earlier source hides that name in the later ones."""
     chosen: list[Customization] = []
-    for source in filter(None, sources):
-        hidden = {earlier.name for earlier in chosen}
-        chosen += [candidate for candidate in source if candidate.name not in hidden]
+    for source in sources:
+        if chosen and source:
+            hidden = {earlier.name for earlier in chosen}
+            source = [candidate for candidate in source if candidate.name not in hidden]
+        chosen += source
     return chosen
 
 
@@ -71,4 +69,5 @@ def answering(
     customizations: Iterable[Customization], target: tuple[str, str], operation: str
 ) -> list[Customization]:
     found = [c for c in customizations if c.target == target and c.script(operation)]
-    return sorted(found, key=lambda customization: customization.name)
+    found.sort(key=_NAME)
+    return found

@@ -98,10 +98,10 @@ local function note_failed_line(problem)
   return problem
 end
 
+-- Entered with the memory limit set, and left with it lifted.
 -- Gives true and two results, or false with the limit that was broken, the error and its line.
 function guard.run(body, ...)
   breach, is_outside, next_look, failed_line = nil, false, 0, nil
-  restore_memory_limit()
   sethook(watch_the_time, '', INSTRUCTIONS_PER_HOOK)
   local succeeded, first, second = xpcall(body, note_failed_line, ...)
   sethook()
