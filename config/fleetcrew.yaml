@@ -9,9 +9,20 @@ clusters:
   #   labels: {env: prod}
 
 # tokens:
+#   - {name: alerts, tokenFile: alerts.token, scopes: [trigger]}
 #   - {name: dashboards, tokenFile: dashboards.token, scopes: [plan], clusters: [east]}
 
 customizations: [interpreters/]
+
+# For the alert of prometheus-rules.yaml. docs/evict.md walks from Plan to DryRun to Evict.
+rules:
+  - name: hot
+    match: {alertname: NodeMemoryHot}
+    job: evict
+    request:
+      mode: Plan
+      maxNoOfPodsToEvictPerNode: 3
+      policy: {enable: true, memoryEvictThresholdPercent: 90, memoryEvictLowerPercent: 85}
 
 schedules:
   - {name: sweep, job: status, everySeconds: 60}

@@ -19,15 +19,17 @@ from fleetcrew.jobs.request import Request, Result
 from fleetcrew.queue import message, names, records, tries
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.queue.tries import Delivery, Verdict
+from fleetcrew.queue.tries import Claim, Delivery, Verdict
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings.schema import DNS_LABEL
+from fleetcrew.state.gate import Gate
+from fleetcrew.state.pauses import Action
 
 R = TypeVar("R", bound=Request)
 
 # The other codes' messages may quote the request.
-_LOGGED_MESSAGES = ("ClusterUnavailable", "WorkerLost")
+_LOGGED_MESSAGES = ("ClusterUnavailable", "WorkerLost", "Timeout")
 
 log = structlog.get_logger(__name__)
 
@@ -37,6 +39,26 @@ class RunningJob:
     id: str
     context: Context
     redis: redis.Redis
+    sender: str
+    tries: int
+
+    def gate(self, cluster: str, action: Action, *, is_dry_run: bool = False) -> Gate:
+        return Gate(
+            client=self.redis,
+            settings=self.context.settings,
+            cluster=self.context.cluster(cluster),
+            action=action,
+            job=self.id,
+            sender=self.sender,
+            is_dry_run=is_dry_run,
+        )
+
+
+class PostponedError(Exception):
+    """Raised by a job that must wait: it is queued again, and holds no slot meanwhile."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 def register(kind: Kind[R], work: Callable[[R, RunningJob], Result] | None = None) -> None:
@@ -71,27 +93,31 @@ class _Attempt:
         self._log = log.bind(job=sent.id, kind=kind.name)
 
     def make(self, work: Callable[[Any, RunningJob], Result]) -> Any:
-        verdict, stored_request = tries.claim(self._app.redis, self._app.settings, self._delivery)
+        claim = tries.claim(self._app.redis, self._app.settings, self._delivery)
+        verdict = claim.verdict
         if verdict is Verdict.ELSEWHERE:
             raise Ignore
         if verdict is Verdict.ENDED:
             return self._answer(self._stored_outcome())
         started_at = time.monotonic()
-        outcome = self._run(work, stored_request) if verdict is Verdict.RUN else _not_run(verdict)
+        outcome = self._run(work, claim) if verdict is Verdict.RUN else _not_run(verdict)
         if not tries.finish(self._app.redis, self._app.settings, self._delivery.job_id, outcome):
             return self._answer(self._stored_outcome())
         self._report(outcome, round(time.monotonic() - started_at, 3))
         return self._answer(outcome)
 
-    def _run(
-        self, work: Callable[[Any, RunningJob], Result], stored_request: bytes | None
-    ) -> bytes | JobError:
+    def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
         context = Context(self._app.settings)
         try:
-            request = context.parse(self._kind, self._request(stored_request))
+            request = context.parse(self._kind, self._request(claim.request))
             self._log = self._log.bind(cluster=request.cluster)
-            result = work(request, RunningJob(self._delivery.job_id, context, self._app.redis))
-            return json_text.encode(result)
+            job = RunningJob(
+                self._delivery.job_id, context, self._app.redis, claim.sender, claim.tries
+            )
+            return json_text.encode(work(request, job))
+        except PostponedError as wait:
+            tries.postpone(self._app.redis, self._delivery, wait.seconds)
+            raise Ignore from None
         except JobError as error:
             return error
         except Exception as bug:

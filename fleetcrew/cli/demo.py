@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from fleetcrew import logs, settings
-from fleetcrew.cli import display, estimate, interpret, jobs, status, up
+from fleetcrew.cli import display, estimate, evict, interpret, jobs, remote, status, up
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.manifests import Workload
 from fleetcrew.client import Client, Gateway
+from fleetcrew.documents import json_text
 from fleetcrew.runs import configured
 from fleetcrew.stack import local, sample_fleet
 from fleetcrew.stack.supervisor import free_port
@@ -68,5 +69,14 @@ def _tour(url: str, token: str) -> None:
         request = {"cluster": cluster, "replicaRequirements": workload.requirements}
         estimate.show(cluster, workload, client.run("estimate", request, timeout=_JOB_SECONDS))
 
+    _heading("evict: Alertmanager's alert about a node of east becomes a plan")
+    labels = {"alertname": "NodeMemoryHighUtilization", "node": sample_fleet.HOT_NODE}
+    alerts = {"version": "4", "alerts": [{"status": "firing", "labels": labels}]}
+    gateway = Gateway(url, token)
+    [job] = gateway.call("POST", "/v1/hooks/alertmanager/east", body=json_text.encode(alerts))[
+        "jobs"
+    ]
+    evict.show("east", client.get(job["id"], wait=_JOB_SECONDS)["result"])
+
     _heading("The jobs that went through the queue")
-    jobs.show(jobs.newest(Gateway(url, token), 20, {}))
+    jobs.show(remote.newest(gateway, "jobs", 20, {}))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _BAR_CELLS = 20
+_NAMES_SHOWN = 3
 # Piped output is never wrapped.
 _PIPE_COLUMNS = 10_000
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
@@ -74,6 +75,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with console.capture() as drawn:
         console.print(grid)
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
+
+
+def groups(headings: Sequence[str], names_by_label: Mapping[str, Sequence[str]]) -> None:
+    """Each label with its count and its first few names."""
+    rows = [
+        [
+            label,
+            len(names),
+            ", ".join([*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)]),
+        ]
+        for label, names in sorted(names_by_label.items())
+    ]
+    if rows:
+        table(headings, rows)
 
 
 def bar(share: float, style: str = "cyan", *, track: bool = False) -> Styled:

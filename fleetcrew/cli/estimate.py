@@ -10,7 +10,6 @@ from fleetcrew.errors import within
 from fleetcrew.jobs.request import Result
 
 _NODES_SHOWN = 10
-_EXAMPLES_SHOWN = 3
 
 
 @click.command("estimate")
@@ -82,14 +81,6 @@ def _show_excluded(nodes: list[Result]) -> None:
     for node in nodes:
         detail = node.get("taint") or ", ".join(node.get("limitedBy", []))
         by_reason[f"{node['reason']} ({detail})" if detail else node["reason"]].append(node["name"])
-    rows = [
-        [
-            reason,
-            len(names),
-            ", ".join(names[:_EXAMPLES_SHOWN] + ["..."] * (len(names) > _EXAMPLES_SHOWN)),
-        ]
-        for reason, names in sorted(by_reason.items())
-    ]
-    if rows:
+    if by_reason:
         display.line()
-        display.table(["Excluded for", ">Nodes", ""], rows)
+        display.groups(["Excluded for", ">Nodes", ""], by_reason)

@@ -1,15 +1,14 @@
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote
 
 import click
 
-from fleetcrew.cli import display, options, target
+from fleetcrew.cli import display, options, remote
 from fleetcrew.cli.display import styled
-from fleetcrew.client import Client, Gateway
 from fleetcrew.runs import kinds
 
 _STYLES = {"queued": "dim", "running": "cyan", "succeeded": "green", "failed": "red"}
-_LARGEST_PAGE = 1000
 
 
 @click.command("jobs")
@@ -24,25 +23,12 @@ def command(
     job_id: str | None, limit: int, gateway: str | None, output: str, **filters: Any
 ) -> None:
     """List a gateway's jobs, newest first; or show the job ID with its result."""
-    if not gateway:
-        raise click.UsageError("give --gateway URL, or set FLEETCREW_GATEWAY")
+    connected = remote.connect(gateway)
     if job_id:
-        display.emit(Client(gateway, target.token()).get(job_id), output)
+        display.emit(connected.call("GET", f"/v1/jobs/{quote(job_id, safe='')}"), output)
         return
-    jobs = newest(Gateway(gateway, target.token()), limit, filters)
+    jobs = remote.newest(connected, "jobs", limit, filters)
     display.emit({"jobs": jobs}, output, lambda: show(jobs))
-
-
-def newest(gateway: Gateway, limit: int, filters: dict[str, Any]) -> list[dict[str, Any]]:
-    jobs: list[dict[str, Any]] = []
-    cursor = None
-    while len(jobs) < limit:
-        query = {**filters, "limit": min(limit - len(jobs), _LARGEST_PAGE), "cursor": cursor}
-        page = gateway.call("GET", "/v1/jobs", query)
-        jobs += page["jobs"]
-        if not (cursor := page["next"]):
-            break
-    return jobs
 
 
 def show(jobs: list[dict[str, Any]]) -> None:

@@ -1,15 +1,19 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fleetcrew import validation
-from fleetcrew.cli import display, options
+from fleetcrew.cli import display, options, terminal
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import redaction
-from fleetcrew.kube.listing import Listing, Source
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.kube.values import ApiType
 from fleetcrew.runs import kinds
+
+if TYPE_CHECKING:
+    from fleetcrew.clusters.live import LiveCluster
 
 
 @click.command("snapshot")
@@ -28,7 +32,15 @@ def command(output: str, **where: Any) -> None:
     display.emit({"apiVersion": "v1", "kind": "List", "items": items}, output)
 
 
-def _saved(source: Source, api_type: ApiType) -> list[dict[str, Any]]:
+def _saved(source: "Snapshot | LiveCluster", api_type: ApiType) -> list[dict[str, Any]]:
+    if not isinstance(source, Snapshot) and api_type.group:
+        if source.is_down(api_type):
+            terminal.complain(
+                f"warning: {api_type.api_version} does not answer; {api_type.kind} is left out"
+            )
+            return []
+        if not source.serves(api_type):
+            return []
     named = {"apiVersion": api_type.api_version, "kind": api_type.kind}
     return source.reduce(
         Listing(api_type, dict[str, Any]),

@@ -70,7 +70,7 @@ class ApiServer:
         """The body of a 200, after waiting out a 429 and retrying what may pass."""
         target = f"{path}?{urlencode(query)}" if query else path
         for attempt in stamina.retry_context(
-            on=_may_pass, attempts=_TRIES, timeout=self._seconds_left(), wait_jitter=0.2
+            on=_may_pass, attempts=_TRIES, timeout=self.seconds_left(), wait_jitter=0.2
         ):
             with attempt:
                 reply = self._get_unthrottled(target, accept)
@@ -82,28 +82,40 @@ class ApiServer:
         for tries in range(1, _MAX_THROTTLED_TRIES + 1):
             reply = self.send("GET", target, accept=accept)
             wait = 1 if reply.retry_after_seconds is None else reply.retry_after_seconds
-            if reply.status != 429 or wait >= self._seconds_left() or tries == _MAX_THROTTLED_TRIES:
+            if reply.status != 429 or wait >= self.seconds_left() or tries == _MAX_THROTTLED_TRIES:
                 break
             time.sleep(wait)
         return reply
 
-    def send(self, method: str, target: str, *, accept: str = JSON, body: object = None) -> Reply:
-        """One request. Only a 401, which no server has acted on, repeats it: with a new login."""
-        session = sessions.current(self._cluster, self._patience(), rejected=None)
-        reply = self._exchange(session, method, target, accept, body)
-        if reply.status == 401:
-            session = sessions.current(self._cluster, self._patience(), rejected=session)
-            reply = self._exchange(session, method, target, accept, body)
+    def send(
+        self,
+        method: str,
+        target: str,
+        *,
+        accept: str = JSON,
+        body: object = None,
+        timeout_seconds: float | None = None,
+    ) -> Reply:
+        """One request. A GET that answers 401 is repeated with a new login; a write never is."""
+        patience = min(timeout_seconds or self._timeout_seconds, self.seconds_left())
+        session = sessions.current(self._cluster, patience, rejected=None)
+        reply = self._exchange(session, method, target, accept, body, patience)
+        if reply.status == 401 and method == "GET":
+            session = sessions.current(self._cluster, patience, rejected=session)
+            reply = self._exchange(session, method, target, accept, body, patience)
         return reply
 
-    def _seconds_left(self) -> float:
+    def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.001)
 
-    def _patience(self) -> float:
-        return min(self._timeout_seconds, self._seconds_left())
-
     def _exchange(
-        self, session: "Session", method: str, target: str, accept: str, body: object
+        self,
+        session: "Session",
+        method: str,
+        target: str,
+        accept: str,
+        body: object,
+        patience: float,
     ) -> Reply:
         request = f"{method} {target.partition('?')[0]}"
         headers = session.headers | {
@@ -112,7 +124,6 @@ class ApiServer:
             "Content-Type": JSON,
             "User-Agent": "fleetcrew",
         }
-        patience = self._patience()
         gives_up_at = time.monotonic() + patience
         try:
             response = session.pool.urlopen(

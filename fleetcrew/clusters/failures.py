@@ -21,3 +21,7 @@ class RefusedError(ClusterError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NoSamplesError(ClusterError):
+    """The source of metrics is down. Nothing may be evicted, but the job has not failed."""

@@ -75,6 +75,14 @@ class LiveCluster:
             )
         return next((t for t in found.served.get(api_version, ()) if t.kind == kind), None)
 
+    def serves(self, api_type: ApiType) -> bool:
+        """Asked of discovery, since a list of an absent type answers 403 to a narrow role."""
+        return self.served(api_type.api_version, api_type.kind) is not None
+
+    def is_down(self, api_type: ApiType) -> bool:
+        """Whether the type is registered, and the server behind it does not answer."""
+        return api_type.api_version in self._discovery.failed
+
     @cached_property
     def _discovery(self) -> discovery.Discovery:
         return discovery.discover(self.server)

@@ -25,13 +25,16 @@ class Caller:
     def sender(self) -> str:
         return f"token:{self.name}"
 
-    def require(self, scope: Scope) -> None:
-        if not self.scopes & {scope, "write"}:
+    def require(self, scope: Scope, *alternatives: Scope) -> None:
+        if not self.scopes & {scope, *alternatives, "write"}:
             raise JobError(f"the token {self.name!r} lacks the scope {scope}", "Forbidden")
+
+    def sees_cluster(self, name: str) -> bool:
+        return self.clusters is None or name in self.clusters
 
     def require_cluster(self, name: str) -> None:
         # The same answer whether or not the cluster exists.
-        if self.clusters is not None and name not in self.clusters:
+        if not self.sees_cluster(name):
             message = f"cluster: the token {self.name!r} is not for {quoted(name)}"
             raise JobError(message, "Forbidden")
 
@@ -50,6 +53,10 @@ class Tokens:
     def __init__(self, settings: Settings) -> None:
         # Not the kubeconfig's contexts: a gateway reads no cluster credentials.
         self._fleet = Fleet(settings.clusters or [])
+        self.grafana = Caller("grafana", frozenset(["trigger"]), None, self._fleet)
+        """Whoever signs with `grafana_secret`."""
+        secret_file = settings.grafana_hmac_secret_file
+        self.grafana_secret = files.read_secret(secret_file).encode() if secret_file else None
         self._callers: dict[bytes, Caller] = {}
         for token in settings.tokens:
             with within(f"tokens: {token.name}"):
@@ -82,10 +89,13 @@ class Tokens:
             raise JobError(f"{problem}; send one as `Authorization: Bearer TOKEN`", "Unauthorized")
         return found[0]
 
-    def hook_caller(self, secret: str, scope: Scope) -> Caller:
+    def require_hook(self, scope: Scope) -> None:
         """A hook is off until some token may use it."""
         if not any(caller.scopes & {scope, "write"} for caller in self._callers.values()):
             raise JobError(f"this hook is off; add a token with the scope {scope}", "NotFound")
+
+    def hook_caller(self, secret: str, scope: Scope) -> Caller:
+        self.require_hook(scope)
         caller = self.caller(secret)
         caller.require(scope)
         return caller

@@ -13,7 +13,17 @@ from fastapi import FastAPI
 
 from fleetcrew import logs
 from fleetcrew.errors import invalid
-from fleetcrew.gateway import clusters, jobs, karmada, probes, problems, reference
+from fleetcrew.gateway import (
+    alerts,
+    cloudevents,
+    clusters,
+    jobs,
+    karmada,
+    probes,
+    problems,
+    reference,
+    writes,
+)
 from fleetcrew.gateway.services import Services
 from fleetcrew.queue import connection, records
 from fleetcrew.settings import Settings
@@ -31,7 +41,7 @@ def build(services: Services) -> FastAPI:
 
     app = FastAPI(lifespan=lifespan, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.services = services
-    for routes in (jobs, clusters, karmada, probes, reference):
+    for routes in (jobs, clusters, writes, alerts, cloudevents, karmada, probes, reference):
         app.include_router(routes.router)
     problems.install(app)
     app.openapi = functools.cache(lambda: reference.schema(app))  # type: ignore[method-assign]

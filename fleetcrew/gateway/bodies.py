@@ -2,7 +2,7 @@
 
 import codecs
 import hashlib
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 from fastapi import Request
@@ -12,6 +12,8 @@ from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.gateway.problems import BodyError
 from fleetcrew.settings import Settings
+
+T = TypeVar("T")
 
 ANY_OBJECT = {
     "requestBody": {
@@ -49,11 +51,13 @@ async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
     return body
 
 
-async def of_hook(request: Request, settings: Settings) -> dict[str, Any]:
-    require_json(request)
-    body = await read(request, settings.max_hook_body_bytes, "maxHookBodyBytes")
+async def of_hook(request: Request, settings: Settings) -> bytearray:
+    return await read(request, settings.max_hook_body_bytes, "maxHookBodyBytes")
+
+
+def decoded(body: bytearray, shape: type[T], settings: Settings) -> T:
     with within("body"):
-        return json_text.decode(body, dict[str, Any], settings.document_limits)
+        return json_text.decode(body, shape, settings.document_limits)
 
 
 class _Snapshot(msgspec.Struct):

@@ -3,18 +3,16 @@
 import hashlib
 from typing import Annotated, Any
 
-import structlog
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from fleetcrew.errors import JobError, quoted
-from fleetcrew.gateway import bodies, problems, shapes, waiting
+from fleetcrew.gateway import bodies, problems, shapes, submission, waiting
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Planner, Services, Shared, json_response
 from fleetcrew.queue import intake, records
 from fleetcrew.queue.job import Job, State
 from fleetcrew.runs import kinds
-from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the job to end.")]
@@ -24,16 +22,13 @@ IdempotencyKey = Annotated[
 ]
 
 router = APIRouter(prefix="/v1/jobs", responses=problems.documented(400, 401, 403, 503))
-log = structlog.get_logger(__name__)
 
 
 def _accept(
     services: Services, caller: Caller, kind: Kind[Any], body: bytearray, key: str | None
 ) -> Job:
     envelope = bodies.Envelope(body, services.settings.document_limits)
-    if isinstance(cluster := envelope.fields.get("cluster"), str):
-        caller.require_cluster(cluster)
-    request = Context(services.settings, caller.fleet).parse(kind, envelope.fields)
+    request = submission.permitted(services, caller, kind, envelope.fields)
     once = None
     if key is not None:
         scoped_key = hashlib.sha256(f"{caller.name}\n{key}".encode()).hexdigest()
@@ -41,9 +36,7 @@ def _accept(
     new = intake.NewJob(
         kind=kind.name, request=body, cluster=request.cluster, sender=caller.sender, once=once
     )
-    job_id, queued = intake.accept(services.redis, services.settings, new)
-    if queued:
-        log.info("job.accepted", job=job_id, kind=new.kind, cluster=new.cluster, sender=new.sender)
+    job_id, queued = submission.queue(services, new)
     if job := queued or records.get(services.redis, job_id):
         return job
     message = f"Idempotency-Key: its job {job_id} has ended and is no longer kept; use a new key"
@@ -124,8 +117,8 @@ def list_jobs(
     kind: str | None = None,
     cluster: str | None = None,
     state: State | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")] = None,
+    limit: shapes.Limit = 100,
+    cursor: shapes.Cursor = None,
 ) -> Response:
     if kind is not None:
         kinds.named(kind)

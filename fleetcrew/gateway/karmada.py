@@ -29,7 +29,9 @@ async def interpret(
     token: str, services: Shared, request: Request, timeout: str | None = None
 ) -> Response:
     caller = services.tokens.hook_caller(token, "trigger")
-    asked = (await bodies.of_hook(request, services.settings)).get("request")
+    bodies.require_json(request)
+    body = await bodies.of_hook(request, services.settings)
+    asked = bodies.decoded(body, dict[str, Any], services.settings).get("request")
     if not (isinstance(asked, dict) and isinstance(asked.get("uid"), str)):
         raise invalid("body: expected a ResourceInterpreterContext with `request.uid`")
     job_request = {key: asked[key] for key in _PASSED_ON if key in asked}

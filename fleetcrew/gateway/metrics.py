@@ -33,7 +33,13 @@ class QueueCollector(Collector):
             for gauge, value in zip(gauges, statistics.backlog(self._client, queue), strict=True):
                 gauge.add_metric([queue], value)
         counts = statistics.counts(self._client)
-        yield from (*gauges, _jobs(counts), _redeliveries(counts), _durations(counts))
+        yield from (
+            *gauges,
+            _jobs(counts),
+            _redeliveries(counts),
+            _durations(counts),
+            _ignored(counts),
+        )
 
 
 def _jobs(counts: _Counts) -> Metric:
@@ -45,6 +51,18 @@ def _jobs(counts: _Counts) -> Metric:
         if name == "jobs":
             jobs.add_metric(labels, count)
     return jobs
+
+
+def _ignored(counts: _Counts) -> Metric:
+    ignored = CounterMetricFamily(
+        "fleetcrew_triggers_ignored",
+        "Alerts and events that made no job.",
+        labels=["hook", "reason"],
+    )
+    for (name, *labels), count in sorted(counts.items()):
+        if name == "ignored":
+            ignored.add_metric(labels, count)
+    return ignored
 
 
 def _redeliveries(counts: _Counts) -> Metric:

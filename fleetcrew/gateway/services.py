@@ -36,14 +36,14 @@ Shared = Annotated[Services, Depends(_services)]
 class Holder(HTTPBearer):
     """Finds the caller before any body is read, and marks the route in the OpenAPI schema."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, *any_of: Scope) -> None:
         super().__init__(scheme_name="token")
-        self._scope = scope
+        self._scopes = any_of
 
     async def __call__(self, request: HTTPConnection) -> Any:
         secret = access.secret_in(request.headers.get("Authorization", ""))
         caller = (await _services(request)).tokens.caller(secret)
-        caller.require(self._scope)
+        caller.require(*self._scopes)
         return caller
 
 

@@ -1,12 +1,17 @@
 """The answers of the API: as models for the OpenAPI schema, and as they are written."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from fastapi import Query
+from pydantic import Field
 
 from fleetcrew.kube import times
 from fleetcrew.queue.job import Job, State
 from fleetcrew.validation import Model
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$")]
 
 
 class Failure(Model):
@@ -50,6 +55,67 @@ class ClusterRow(Model):
 
 class ClusterList(Model):
     clusters: list[ClusterRow]
+
+
+class TriggeredJob(Model):
+    id: str
+    kind: str
+    cluster: str | None
+    duplicate: bool
+
+
+class IgnoredTrigger(Model):
+    index: int
+    reason: str
+
+
+class Triggered(Model):
+    jobs: list[TriggeredJob]
+    ignored: list[IgnoredTrigger]
+
+
+class PauseReason(Model):
+    reason: Annotated[str, Field(max_length=1000)] | None = None
+
+
+class PauseEntry(Model):
+    cluster: str | None
+    """Null for the whole fleet."""
+    action: str
+    by: str
+    at: str | None
+    reason: str | None
+
+
+class PauseState(Model):
+    paused: bool
+    """Whether any of the writes asked about is paused in the cluster, or the fleet, asked about."""
+    pauses: list[PauseEntry]
+
+
+class WrittenObject(Model):
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+
+class ActionEntry(Model):
+    time: str
+    job: str
+    by: str
+    """The token, rule or schedule."""
+    cluster: str
+    action: str
+    object: WrittenObject
+    reason: str
+    outcome: str
+    message: str
+
+
+class ActionList(Model):
+    actions: list[ActionEntry]
+    next: str | None
 
 
 def moment(seconds: float | None) -> str | None:

@@ -11,11 +11,18 @@ Result = dict[str, Any]
 
 class Request(Model):
     needs_cluster: ClassVar[bool] = True
+    merged_with_defaults: ClassVar[tuple[str, ...]] = ()
+    """Keys whose mapping is filled in from the cluster's defaults field by field."""
 
     cluster: Annotated[str, pydantic.Field(min_length=1)] | None = None
     """The name of a cluster in the fleet."""
     objects: list[Any] | None = None
     """A snapshot, in place of `cluster`: Kubernetes objects, or Lists of them."""
+
+    @property
+    def writes(self) -> bool:
+        """Whether it takes the scope `write` to ask for this."""
+        return False
 
     @pydantic.model_validator(mode="after")
     def _has_one_source(self) -> Self:

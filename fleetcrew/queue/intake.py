@@ -18,10 +18,12 @@ _withdraw = Script("withdraw")
 
 @dataclass(frozen=True)
 class Once:
-    """A key under which only the first job counts, for as long as that job is kept."""
+    """A key under which only the first job counts."""
 
     key: str
     digest: str
+    lasts_ms: int | None = None
+    """Default: for as long as that job is kept."""
 
 
 @dataclass(frozen=True)

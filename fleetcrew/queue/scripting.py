@@ -28,7 +28,7 @@ class Script:
     def __init__(
         self, name: str, *, uses: tuple[str, ...] = (), package: str = __package__
     ) -> None:
-        shared = [_read("fleetcrew.queue", library) for library in uses]
+        shared = [_read(package, library) for library in uses]
         self.source = "\n".join([_prelude(), *shared, _read(package, name)])
         self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 

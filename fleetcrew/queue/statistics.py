@@ -27,3 +27,7 @@ def counts(client: redis.Redis) -> dict[tuple[str, ...], int]:
     """Each count under its name and labels, such as ("jobs", "status", "succeeded")."""
     stored: Any = client.hgetall(keys.COUNTS)
     return {tuple(name.decode().split("|")): int(count) for name, count in stored.items()}
+
+
+def count(client: redis.Redis, name_and_labels: tuple[str, ...], more: int) -> None:
+    client.hincrby(keys.COUNTS, "|".join(name_and_labels), more)

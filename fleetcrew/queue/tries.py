@@ -20,6 +20,7 @@ _TURN_DELAY_MS = 250
 
 _claim = Script("claim", uses=("delivery", "records"))
 _finish = Script("finish", uses=("delivery", "records"))
+_postpone = Script("postpone", uses=("delivery",))
 
 
 class Verdict(enum.Enum):
@@ -34,6 +35,8 @@ class Verdict(enum.Enum):
 class Claim(NamedTuple):
     verdict: Verdict
     request: bytes | None = None
+    sender: str = ""
+    tries: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +51,7 @@ class Delivery:
 
 
 def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
-    verdict, *request = until_it_works(
+    verdict, *found = until_it_works(
         lambda: _claim(
             client,
             id=delivery.job_id,
@@ -62,7 +65,15 @@ def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
             timeout_ms=milliseconds(settings.job_timeout_seconds),
         )
     )
-    return Claim(Verdict(verdict), *request)
+    if not found:
+        return Claim(Verdict(verdict))
+    request, sender, tries = found
+    return Claim(Verdict(verdict), request, sender.decode(), int(tries))
+
+
+def postpone(client: redis.Redis, delivery: Delivery, seconds: float) -> None:
+    options = {"id": delivery.job_id, "tag": delivery.tag, "delay_ms": milliseconds(seconds)}
+    until_it_works(lambda: _postpone(client, **options))
 
 
 def finish(client: redis.Redis, settings: Settings, job_id: str, outcome: bytes | JobError) -> bool:

@@ -23,6 +23,9 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Sett
         for schedule in settings.schedules:
             with within(f"schedules: {schedule.name}"):
                 _check_request(schedule.job, schedule.request)
+    for rule in settings.rules:
+        with within(f"rules: {rule.name}"):
+            _check_request(rule.job, rule.request)
     return settings
 
 

@@ -27,6 +27,10 @@ def _ignore_progress(_what: str, _count: int) -> None:
     pass
 
 
+def _present(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 @dataclass(slots=True)
 class Context:
     settings: Settings
@@ -47,9 +51,12 @@ class Context:
             raise invalid(f"a request is a JSON object, not {quoted(given)}")
         if not (name := given.get("cluster")) or not isinstance(name, str):
             return validation.parse(kind.request, given)
-        own = {key: value for key, value in given.items() if value is not None}
+        own = _present(given)
         self.given_keys = frozenset(own)
         defaults = self.cluster(name).defaults.get(kind.name, {})
+        for key in kind.request.merged_with_defaults:
+            if isinstance(own.get(key), dict) and isinstance(defaults.get(key), dict):
+                own[key] = defaults[key] | _present(own[key])
         return validation.parse(kind.request, given | defaults | own)
 
     def open(self, request: Request) -> "Snapshot | LiveCluster":

@@ -21,6 +21,7 @@ SUMMARIES = {
     "status": "Show the health and free room of a cluster.",
     "estimate": "Count how many replicas of a workload fit in a cluster.",
     "interpret": "Ask a Lua customization, or a built-in rule, about one object.",
+    "evict": "Relieve nodes that are short of memory, or plan how.",
 }
 NAMES = tuple(SUMMARIES)
 

@@ -44,6 +44,30 @@ Selector = Annotated[LabelSelector, FromKube()]
 _NAMES_DIFFER = checked(_check_names_differ)
 
 
+def _check_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise invalid(f"{quoted(pattern)} is not a regular expression: {error}") from None
+
+
+class Metrics(Model):
+    source: Literal["metrics.k8s.io", "prometheus"] = "metrics.k8s.io"
+    url: Annotated[str, Field(pattern=r"^https?://[^@/\s]+(/\S*)?$")] | None = None
+    token_file: FilePath | None = None
+    ca_file: FilePath | None = None
+    node_query: str | None = None
+    node_time_query: str | None = None
+    pod_query: str | None = None
+    pod_time_query: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _has_a_url_only_for_prometheus(self) -> Self:
+        if (self.source == "prometheus") != bool(self.url):
+            raise ValueError("give `source: prometheus` and `url` together")
+        return self
+
+
 class Cluster(Model):
     name: Annotated[str, checked(_check_dns_label)]
     kubeconfig: FilePath | None = None
@@ -51,6 +75,8 @@ class Cluster(Model):
     in_cluster: bool = False
     snapshot: FilePath | None = None
     labels: dict[str, str] = {}
+    allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
+    metrics: Metrics = Metrics.model_construct()
     defaults: dict[str, dict[str, Any]] = {}
     interpret_kinds: list[Annotated[str, Field(pattern=r"^([a-z0-9.-]*/)?[A-Z][A-Za-z0-9]*$")]] = []
 
@@ -76,6 +102,15 @@ class Schedule(Model):
     request: dict[str, Any] = {}
 
 
+class Rule(Model):
+    name: Name
+    match: Annotated[dict[str, Annotated[str, checked(_check_pattern)]], Field(min_length=1)]
+    cluster_selector: Selector = LabelSelector()
+    job: str
+    request: dict[str, Any] = {}
+    on_resolved: bool = False
+
+
 class Settings(Model):
     model_config = pydantic.ConfigDict(allow_inf_nan=False)
 
@@ -88,6 +123,16 @@ class Settings(Model):
     schedules: Annotated[list[Schedule], _NAMES_DIFFER] = [
         Schedule.model_construct(name="sweep", job="status", every_seconds=60)
     ]
+
+    rules: Annotated[list[Rule], _NAMES_DIFFER] = []
+    alert_cluster_label: Name = "cluster"
+    grafana_hmac_secret_file: FilePath | None = None
+    grafana_signature_header: Name = "X-Grafana-Alerting-Signature"
+    grafana_timestamp_header: Name | None = None
+
+    paused: bool = False
+    eviction_budget: Annotated[int, Field(ge=0)] = 50
+    eviction_budget_window_seconds: Annotated[float, Field(ge=1)] = 600
 
     redis_url: Annotated[str, checked(redis_address.parse)] | None = Field(None, repr=False)
     redis_password: SecretStr | None = None

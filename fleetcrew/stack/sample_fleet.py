@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 Manifest = dict[str, Any]
 
 GPU = "nvidia.com/gpu"
+HOT_NODE = "general-3"
 
 
 class _Pool(NamedTuple):
@@ -100,12 +101,37 @@ def _pods_on(node: str, pool: _Pool, fullness: float, dice: random.Random) -> It
         yield _pod(f"{service}-{node}-{number}", node, requests)
 
 
+def _hot_node() -> Iterator[Manifest]:
+    """Batch pods that request nothing have filled a node's memory."""
+    sampled = {"apiVersion": "metrics.k8s.io/v1beta1", "timestamp": "2026-01-05T09:30:00Z"}
+    yield sampled | {
+        "kind": "NodeMetrics",
+        "metadata": {"name": HOT_NODE},
+        "usage": {"memory": "60Gi"},
+    }
+    for name, gibibytes in {
+        "reindex": 9,
+        "backup": 8,
+        "thumbnails": 5,
+        "transcode": 4,
+        "crawl": 1,
+    }.items():
+        named = {"name": name, "namespace": "batch"}
+        owned = {"uid": f"uid-{name}", "ownerReferences": [{"kind": "Job", "name": name}]}
+        protection = {"karpenter.sh/do-not-disrupt": "true"} if name == "backup" else {}
+        yield _pod(name, HOT_NODE, {}) | {"metadata": named | owned | {"annotations": protection}}
+        usage = [{"usage": {"memory": f"{gibibytes}Gi"}}]
+        yield sampled | {"kind": "PodMetrics", "metadata": named, "containers": usage}
+
+
 def objects(name: str) -> Iterator[Manifest]:
     cluster, dice = _CLUSTERS[name], random.Random(name)
     for pool in cluster.pools:
         for number in range(1, pool.nodes + 1):
             yield _node(node := f"{pool.name}-{number}", pool)
             yield from _pods_on(node, pool, cluster.fullness, dice)
+    if name == "east":
+        yield from _hot_node()
     if name == "lab":
         yield from (_pod(f"notebook-{n}", "", {"cpu": "3", "memory": "8Gi"}) for n in range(3))
     if name == "west":

@@ -83,6 +83,12 @@ class Process:
             self.signal_group(signal.SIGKILL)
             self._popen.wait()
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.kill()
+
 
 def still_running(processes):
     def runs(process):

@@ -12,7 +12,17 @@ from tests.support.waiting import until
 # Each holds at most one entry per kept job, or per kind.
 BOUNDED_KEYS = {
     f"fleetcrew:{name}"
-    for name in ("format", "jobs", "ended", "sizes", "stored", "counts", "leases", "leased")
+    for name in (
+        "format",
+        "jobs",
+        "ended",
+        "sizes",
+        "stored",
+        "counts",
+        "leases",
+        "leased",
+        "pauses",
+    )
 }
 
 

@@ -52,7 +52,11 @@ create_record(given.id, counted_bytes)
 enqueue(given.queue, message, given.delay_ms)
 if once then
   redis.call('HSET', once, 'job', given.id, 'digest', given.once.digest)
-  redis.call('HSET', record, 'once', once)
+  if given.once.lasts_ms == cjson.null then
+    redis.call('HSET', record, 'once', once)
+  else
+    redis.call('PEXPIRE', once, given.once.lasts_ms)
+  end
 end
 if schedule then
   redis.call('HSET', schedule, 'job', given.id)

@@ -1,4 +1,5 @@
--- Counts a try of a delivered job, unless it must not start. Gives a verdict, and the request.
+-- Counts a try of a delivered job, unless it must not start. Gives a verdict, and to a job that
+-- may run its request, sender and tries.
 local record = KEY.JOB .. given.id
 
 if not is_leased(given.tag) then
@@ -42,8 +43,8 @@ if running_tag ~= given.tag then
   end
   redis.call('HSET', record, 'state', 'running', 'tries', tries + 1, 'tag', given.tag,
     'startedAt', now)
-  if tries > 0 then
+  if redis.call('HDEL', record, 'postponed') == 0 and tries > 0 then
     redis.call('HINCRBY', KEY.COUNTS, 'redeliveries|' .. given.kind, 1)
   end
 end
-return { 'run', redis.call('GET', KEY.REQUEST .. given.id) }
+return { 'run', redis.call('GET', KEY.REQUEST .. given.id), unpack(redis.call('HMGET', record, 'sender', 'tries')) }

@@ -1,0 +1,30 @@
+"""For the commands that only a gateway can answer."""
+
+from typing import Any
+
+import click
+
+from fleetcrew.cli import target
+from fleetcrew.client import Gateway
+
+_LARGEST_PAGE = 1000
+
+
+def connect(url: str | None) -> Gateway:
+    if not url:
+        raise click.UsageError("give --gateway URL, or set FLEETCREW_GATEWAY")
+    return Gateway(url, target.token())
+
+
+def newest(
+    gateway: Gateway, what: str, limit: int, filters: dict[str, Any]
+) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    cursor = None
+    while len(found) < limit:
+        query = {**filters, "limit": min(limit - len(found), _LARGEST_PAGE), "cursor": cursor}
+        page = gateway.call("GET", f"/v1/{what}", query)
+        found += page[what]
+        if not (cursor := page["next"]):
+            break
+    return found

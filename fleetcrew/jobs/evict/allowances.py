@@ -1,0 +1,86 @@
+"""How many more pods one job may evict: its limits, the fleet budget and disruption budgets."""
+
+from collections import Counter
+
+from fleetcrew.jobs.evict.candidates import Candidate
+from fleetcrew.jobs.evict.objects import DisruptionBudget
+from fleetcrew.jobs.evict.request import EvictRequest
+from fleetcrew.kube.nodes import Condition
+
+
+def _budget_drawn_on(candidate: Candidate) -> DisruptionBudget | None:
+    """The budget from which an eviction needs an allowance, as the API server judges it."""
+    status = candidate.pod.status
+    if status.phase == "Pending" or len(candidate.budgets) != 1:
+        return None
+    [budget] = candidate.budgets
+    spares_unready = (
+        budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        or budget.status.current_healthy >= budget.status.desired_healthy > 0
+    )
+    return (
+        None if spares_unready and Condition("Ready", "True") not in status.conditions else budget
+    )
+
+
+class Allowances:
+    def __init__(self, request: EvictRequest, fleet_budget: int | None) -> None:
+        self._request = request
+        self._fleet_budget = fleet_budget
+        self._total = self._from_fleet_budget = 0
+        self._by_node: Counter[str] = Counter()
+        self._by_namespace: Counter[str] = Counter()
+        self._by_budget: Counter[tuple[str, str]] = Counter()
+        self._exhausted: set[tuple[str, str]] = set()
+
+    def obstacle(self, candidate: Candidate) -> str | None:
+        pod, asked = candidate.pod, self._request
+        limits = (
+            (
+                "NodeLimit",
+                self._by_node[pod.spec.node_name],
+                asked.max_no_of_pods_to_evict_per_node,
+            ),
+            ("TotalLimit", self._total, asked.max_no_of_pods_to_evict_total),
+            ("FleetBudget", self._from_fleet_budget, self._fleet_budget),
+            (
+                "NamespaceLimit",
+                self._by_namespace[pod.namespace],
+                asked.max_no_of_pods_to_evict_per_namespace,
+            ),
+        )
+        for reason, used, limit in limits:
+            if limit is not None and used >= limit:
+                return reason
+        if pod.status.phase != "Pending" and len(candidate.budgets) > 1:
+            return "MultiplePDBs"
+        budget = _budget_drawn_on(candidate)
+        return "DisruptionBudget" if budget and not self._has_allowance(budget) else None
+
+    def _has_allowance(self, budget: DisruptionBudget) -> bool:
+        key = budget.namespace, budget.name
+        is_observed = budget.status.observed_generation >= budget.metadata.generation
+        is_left = self._by_budget[key] < budget.status.disruptions_allowed
+        return is_observed and is_left and key not in self._exhausted
+
+    def take(self, candidate: Candidate, count: int = 1) -> None:
+        self._total += count
+        self._from_fleet_budget += count
+        self._by_node[candidate.pod.spec.node_name] += count
+        self._by_namespace[candidate.pod.namespace] += count
+        if budget := _budget_drawn_on(candidate):
+            self._by_budget[budget.namespace, budget.name] += count
+
+    def give_back(self, candidate: Candidate) -> None:
+        self.take(candidate, -1)
+
+    def count_earlier(self, namespace: str) -> None:
+        """A victim of an earlier try. The fleet budget and its disruption budget know of it."""
+        self._total += 1
+        self._by_namespace[namespace] += 1
+
+    def exhaust_budget_of(self, candidate: Candidate) -> None:
+        self._exhausted |= {(budget.namespace, budget.name) for budget in candidate.budgets}
+
+    def exhaust_fleet_budget(self) -> None:
+        self._fleet_budget = 0

@@ -1,0 +1,156 @@
+"""What workers share about evictions: node leases, recent victims, the fleet budget, journals."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction
+from fleetcrew.jobs.evict.report import NodeReport, Victim
+from fleetcrew.kube.values import Value
+from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.scripting import Script, milliseconds
+from fleetcrew.state import clock, gate
+from fleetcrew.state.gate import Gate, Write
+
+_BUDGET = "fleetcrew:evict:budget"
+_LEASE_SECONDS = 60
+_KEPT_SECONDS = 24 * 3600
+
+_guard = gate.guard("eviction")
+_lease = Script("node_lease", package=__package__)
+
+Stage = Literal["open", "accepted", "gone", "refused"]
+
+
+class Entry(Value, frozen=True):
+    """One pod in a job's journal. It is `open` from just before the eviction until its answer."""
+
+    node: str
+    victim: Victim
+    grace_period_seconds: int
+    reason: str
+    stage: Stage = "open"
+
+    @property
+    def write(self) -> Write:
+        pod = self.victim
+        return Write(
+            kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.uid, reason=self.reason
+        )
+
+
+class Journal(NamedTuple):
+    plans: dict[str, NodeReport]
+    """By node: its plan as it stood before its latest eviction."""
+    entries: dict[str, list[Entry]]
+
+
+class Evictions:
+    def __init__(self, through: Gate) -> None:
+        self._gate = through
+        self._client, self._settings = through.client, through.settings
+        self._holder = f"{through.job} {uuid.uuid4()}"
+        self._journal_key = f"fleetcrew:evict:journal:{through.job}"
+
+    def now(self) -> float:
+        return until_it_works(lambda: clock.now(self._client))
+
+    def remembered(self, nodes: Sequence[str]) -> dict[str, list[Eviction]]:
+        def read() -> Any:
+            reads = self._client.pipeline(transaction=False)
+            for node in nodes:
+                reads.hvals(self._key("node", node))
+            return reads.execute()
+
+        return {
+            node: [msgspec.json.decode(entry, type=Eviction) for entry in stored]
+            for node, stored in zip(nodes, until_it_works(read), strict=True)
+        }
+
+    def budget_left(self) -> int:
+        since_ms = milliseconds(self.now() - self._settings.eviction_budget_window_seconds)
+        used: Any = until_it_works(lambda: self._client.zcount(_BUDGET, f"({since_ms}", "+inf"))
+        return max(self._settings.eviction_budget - int(used), 0)
+
+    def journal(self) -> Journal:
+        journal = Journal({}, defaultdict(list))
+        stored: Any = until_it_works(lambda: self._client.hgetall(self._journal_key))
+        for name, value in stored.items():
+            if name.startswith(b"node:"):
+                plan = msgspec.json.decode(value, type=NodeReport)
+                journal.plans[plan.name] = plan
+            else:
+                entry = msgspec.json.decode(value, type=Entry)
+                journal.entries[entry.node].append(entry)
+        return journal
+
+    def take_node(self, node: str) -> bool:
+        return bool(
+            self._use_lease(node, job=self._gate.job, lease_ms=milliseconds(_LEASE_SECONDS))
+        )
+
+    def release_node(self, node: str) -> None:
+        self._use_lease(node, release=True)
+
+    def begin(
+        self, entry: Entry, plan: NodeReport, sampled_at: float, expires_at: float
+    ) -> str | None:
+        """Pass the gate and write down the intent. Gives the guard's objection, if it has one."""
+        return self._gate.admit(
+            entry.write,
+            _guard,
+            *map(msgspec.json.encode, (self._eviction(entry, sampled_at), entry, plan)),
+            key={
+                "lease": self._key("lease", entry.node),
+                "evictions": self._key("node", entry.node),
+                "budget": _BUDGET,
+                "journal": self._journal_key,
+            },
+            holder=self._holder,
+            node=entry.node,
+            uid=entry.victim.uid,
+            sample_expires_at_ms=milliseconds(expires_at),
+            budget=self._settings.eviction_budget,
+            window_ms=milliseconds(self._settings.eviction_budget_window_seconds),
+            lease_ms=milliseconds(_LEASE_SECONDS),
+            kept_ms=milliseconds(_KEPT_SECONDS),
+        )
+
+    def settle(self, entry: Entry, stage: Stage, sampled_at: float = 0) -> None:
+        """An eviction that surely did not happen leaves no trace but its journal entry."""
+        key, uid = self._key("node", entry.node), entry.victim.uid
+        eviction = self._eviction(entry, sampled_at)
+        earlier = self.remembered([entry.node])[entry.node]
+        outdated = [e.uid for e in earlier if e.time < eviction.time - 2 * CREDIT_SECONDS]
+
+        def store() -> None:
+            steps: Any = self._client.pipeline()
+            settled = msgspec.json.encode(msgspec.structs.replace(entry, stage=stage))
+            steps.hset(self._journal_key, f"pod:{uid}", settled.decode())
+            if stage == "accepted":
+                steps.hdel(key, uid, *outdated).hset(
+                    key, uid, msgspec.json.encode(eviction).decode()
+                )
+            else:
+                steps.hdel(key, uid).zrem(_BUDGET, uid)
+            steps.expire(key, _KEPT_SECONDS).expire(self._journal_key, _KEPT_SECONDS).execute()
+
+        until_it_works(store)
+
+    def _eviction(self, entry: Entry, sampled_at: float) -> Eviction:
+        pod = entry.victim
+        # Never before the sample, or a cluster whose clock is ahead would have it used twice.
+        time = max(self.now(), sampled_at)
+        return Eviction(
+            pod.namespace, pod.name, pod.uid, pod.memory_bytes, entry.grace_period_seconds, time
+        )
+
+    def _key(self, what: str, node: str) -> str:
+        return f"fleetcrew:evict:{what}:{self._gate.cluster.name}:{node}"
+
+    def _use_lease(self, node: str, **options: Any) -> Any:
+        key = self._key("lease", node)
+        return until_it_works(lambda: _lease(self._client, key=key, holder=self._holder, **options))

@@ -1,0 +1,110 @@
+"""The gate that every write to a cluster passes.
+
+One script checks the pause, runs the action's own guard and opens the audit entry, so that none
+of them can be out of date when the write is sent. While Redis is unreachable, it waits.
+"""
+
+import uuid
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import redis
+import structlog
+
+from fleetcrew.errors import JobError
+from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.scripting import Script, milliseconds
+from fleetcrew.settings import Cluster, Settings
+from fleetcrew.state import audit, pauses
+from fleetcrew.state.pauses import Action, Pause
+
+log = structlog.get_logger(__name__)
+
+
+def guard(name: str) -> Script:
+    """The gate with an action's own script, which defines `guard()`. See scripts/admit.lua."""
+    return Script("admit", uses=(name,), package=__package__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write:
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    client: redis.Redis
+    settings: Settings
+    cluster: Cluster
+    action: Action
+    job: str
+    sender: str
+    is_dry_run: bool = False
+
+    def check(self) -> None:
+        """Raise Forbidden or Paused. Enough for a dry run, which leaves no trail."""
+        self._check_settings()
+        stored: Any = until_it_works(lambda: self.client.hmget(pauses.KEY, self._pause_fields))
+        for entry in filter(None, stored):
+            raise self._paused(pauses.decoded(entry))
+
+    def admit(self, write: Write, script: Script, *values: bytes, **options: Any) -> str | None:
+        """None if the write may go now; else the guard's objection. Raises as `check` does."""
+        self._check_settings()
+        gate = {
+            "pauses": pauses.KEY,
+            "pause_fields": self._pause_fields,
+            "index": audit.INDEX.key,
+            "id": self._entry_id(write),
+            "record": audit.INDEX.record_prefix + self._entry_id(write),
+            "entry": self._entry(write) | {"outcome": audit.UNKNOWN},
+            "kept_ms": milliseconds(audit.KEPT_SECONDS),
+        }
+        verdict, detail = until_it_works(lambda: script(self.client, *values, gate=gate, **options))
+        if verdict == b"paused":
+            raise self._paused(pauses.decoded(detail))
+        return str(detail.decode()) if verdict == b"refused" else None
+
+    def record(self, write: Write, outcome: str, message: str = "") -> None:
+        log.info("action", **self._entry(write), outcome=outcome, message=message)
+        record = audit.INDEX.record_prefix + self._entry_id(write)
+
+        def store() -> None:
+            steps: Any = self.client.pipeline()
+            steps.hset(record, mapping={"outcome": outcome, "message": message})
+            steps.expire(record, audit.KEPT_SECONDS).execute()
+
+        until_it_works(store)
+
+    def _check_settings(self) -> None:
+        sufficient = {self.action, "dryRun"} if self.is_dry_run else {self.action}
+        if sufficient.isdisjoint(self.cluster.allow):
+            entry = "dryRun" if self.is_dry_run else self.action
+            message = (
+                f"cluster {self.cluster.name!r} does not permit this; add {entry} to its `allow`"
+            )
+            raise JobError(message, "Forbidden")
+        for pause in pauses.in_settings(self.settings):
+            raise self._paused(pause)
+
+    @property
+    def _pause_fields(self) -> list[str]:
+        return [pauses.field(scope, self.action) for scope in (None, self.cluster.name)]
+
+    def _paused(self, pause: Pause) -> JobError:
+        why = f" ({pause.reason})" if pause.reason else ""
+        way_out = "; `fleetcrew resume` ends that" if pause.at else ""
+        where = pause.cluster or "the fleet"
+        return JobError(f"{self.action} is paused in {where} by {pause.by}{why}{way_out}", "Paused")
+
+    def _entry_id(self, write: Write) -> str:
+        """The same in every try of a job, so that a later try completes the entry of an earlier."""
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.job}/{write.name}/{write.uid}"))
+
+    def _entry(self, write: Write) -> dict[str, str]:
+        who = {"job": self.job, "by": self.sender, "cluster": self.cluster.name}
+        return who | {"action": self.action} | asdict(write)

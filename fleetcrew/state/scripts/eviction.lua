@@ -1,0 +1,26 @@
+-- The guard of one eviction. From here on every other job counts the pod as leaving.
+local function guard()
+  local eviction, entry, plan = ARGV[2], ARGV[3], ARGV[4]
+  local key = given.key
+  if redis.call('GET', key.lease) ~= given.holder then
+    return 'lease'
+  end
+  if now >= given.sample_expires_at_ms then
+    return 'stale'
+  end
+  local in_window = redis.call('ZCOUNT', key.budget, now - given.window_ms + 1, '+inf')
+  local slot = redis.call('ZSCORE', key.budget, given.uid)
+  if not (slot and tonumber(slot) > now - given.window_ms) and in_window >= given.budget then
+    return 'budget'
+  end
+
+  -- First of the writes: a server that is out of memory refuses a script only at its first.
+  redis.call('HSET', key.journal, 'pod:' .. given.uid, entry, 'node:' .. given.node, plan)
+  redis.call('PEXPIRE', key.journal, given.kept_ms)
+  redis.call('HSET', key.evictions, given.uid, eviction)
+  redis.call('PEXPIRE', key.evictions, given.kept_ms)
+  redis.call('ZREMRANGEBYSCORE', key.budget, 0, now - given.window_ms)
+  redis.call('ZADD', key.budget, now, given.uid)
+  redis.call('PEXPIRE', key.budget, given.window_ms)
+  redis.call('PEXPIRE', key.lease, given.lease_ms)
+end

@@ -1,0 +1,189 @@
+"""Carries out an eviction plan: one node at a time, one pod at a time, each through the gate."""
+
+import time
+
+from fleetcrew.clusters import evictions as api
+from fleetcrew.clusters.evictions import Answer, Verdict
+from fleetcrew.clusters.live import LiveCluster
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.evict import report
+from fleetcrew.jobs.evict.allowances import Allowances
+from fleetcrew.jobs.evict.candidates import Candidate
+from fleetcrew.jobs.evict.pressure import Pressure
+from fleetcrew.jobs.evict.relief import Relief
+from fleetcrew.jobs.evict.report import ABORTED, NodeReport, PassedOver, Pending, Victim
+from fleetcrew.jobs.evict.request import EvictRequest
+from fleetcrew.jobs.request import Result
+from fleetcrew.runs import evict
+from fleetcrew.state import audit
+from fleetcrew.state.evictions import Entry, Evictions, Stage
+from fleetcrew.state.gate import Gate
+
+from . import base
+
+_THROTTLED_TRIES = 3
+_LONGEST_WAIT_SECONDS = 10
+_LEASE_RETRY_SECONDS = 2
+# An eviction sent with less time than this left could not be waited for.
+_LAST_SECONDS = 2
+_OBJECTIONS = {
+    "lease": "the node's lease was lost",
+    "stale": "its sample has expired meanwhile",
+}
+_RECORDED: dict[Verdict, tuple[Stage, str]] = {
+    Verdict.ACCEPTED: ("accepted", "Evicted"),
+    Verdict.GONE: ("gone", "AlreadyGone"),
+    Verdict.REFUSED: ("refused", "Refused"),
+    Verdict.THROTTLED: ("refused", "Throttled"),
+    Verdict.UNCERTAIN: ("open", audit.UNKNOWN),
+}
+
+
+class _StopError(Exception):
+    """Nothing more may be evicted from this node."""
+
+
+def _work(request: EvictRequest, job: base.RunningJob) -> Result:
+    if request.cluster is None or job.context.cluster(request.cluster).snapshot:
+        return evict.run(request, job.context)
+    gate = job.gate(request.cluster, "evict", is_dry_run=request.mode == "DryRun")
+    shared = Evictions(gate)
+    if request.writes:
+        return _Round(request, job, gate, shared).run()
+    survey = evict.Survey(request, job.context)
+    remembered = shared.remembered(survey.node_names)
+    return evict.plan(request, survey, remembered, shared.now(), shared.budget_left())
+
+
+class _Round:
+    def __init__(
+        self, request: EvictRequest, job: base.RunningJob, gate: Gate, shared: Evictions
+    ) -> None:
+        self._request, self._job, self._gate, self._shared = request, job, gate, shared
+        self._journal = shared.journal()
+        if not self._journal.plans:  # a job that has begun must still report what it did
+            gate.check()
+        self._survey = evict.Survey(request, job.context)
+        assert isinstance(self._survey.source, LiveCluster)
+        self._cluster = self._survey.source
+        self._allowances = Allowances(request, shared.budget_left())
+
+    def run(self) -> Result:
+        reports = [self._resume(plan) for plan in self._journal.plans.values()]
+        remembered = self._shared.remembered(self._survey.node_names)
+        for found in self._survey.hottest_first(remembered, self._shared.now()):
+            if found.node not in self._journal.plans:
+                reports.append(report.without_pods(found) if found.outcome else self._visit(found))
+        return report.result(self._request.mode, reports)
+
+    def _visit(self, found: Pressure) -> NodeReport:
+        if self._gate.is_dry_run:
+            return self._relieve(found.node)
+        if not self._take(found.node):
+            return report.without_pods(found.ended("Busy", "another job is relieving this node"))
+        try:
+            return self._relieve(found.node)
+        finally:
+            self._shared.release_node(found.node)
+
+    def _take(self, node: str) -> bool:
+        is_ours = self._shared.take_node(node)
+        if not is_ours and self._job.tries > 1:
+            raise base.PostponedError(_LEASE_RETRY_SECONDS)
+        return is_ours
+
+    def _relieve(self, node: str) -> NodeReport:
+        """The node is judged again here, since another job may have had it until now."""
+        remembered, now = self._shared.remembered([node])[node], self._shared.now()
+        found = self._survey.assess(node, remembered, now)
+        relief = self._survey.relief(found, remembered, now, self._allowances)
+        if isinstance(relief, NodeReport):
+            return relief
+        while victim := relief.next_victim:
+            try:
+                self._follow(relief, self._ask_patiently(victim, found, relief))
+            except _StopError as stop:
+                relief.abort(str(stop))
+        return relief.report()
+
+    def _follow(self, relief: Relief, answer: Answer) -> None:
+        match answer.verdict:
+            case Verdict.ACCEPTED:
+                relief.accept()
+            case Verdict.GONE:
+                relief.found_gone()
+            case Verdict.REFUSED:
+                is_self_explaining = answer.reason not in ("Refused", "Forbidden")
+                relief.refuse(answer.reason, "" if is_self_explaining else answer.message)
+            case _:
+                raise _StopError(answer.message)
+
+    def _ask_patiently(self, victim: Candidate, found: Pressure, relief: Relief) -> Answer:
+        grace_seconds = victim.pod.spec.termination_grace_period_seconds
+        entry = Entry(
+            found.node, Victim.of(victim), grace_seconds, f"{found.node}: {found.message}"
+        )
+        for _ in range(_THROTTLED_TRIES - 1):
+            if (answer := self._ask(entry, relief)).verdict is not Verdict.THROTTLED:
+                return answer
+            time.sleep(min(answer.wait_seconds, _LONGEST_WAIT_SECONDS))
+        return self._ask(entry, relief)
+
+    def _ask(self, entry: Entry, relief: Relief) -> Answer:
+        if self._cluster.server.seconds_left() < _LAST_SECONDS:
+            raise _StopError("the job's time is up")
+        sampled_at = self._survey.node_samples[entry.node].time or 0
+        expires_at = sampled_at + self._request.node_metric_expiration_seconds
+        try:
+            if self._gate.is_dry_run:
+                self._gate.check()
+                return api.evict(self._cluster, entry.victim, dry_run=True)
+            objection = self._shared.begin(entry, relief.report(), sampled_at, expires_at)
+        except JobError as error:
+            raise _StopError(error.message) from None
+        if objection == "budget":
+            return Answer(Verdict.REFUSED, "FleetBudget")
+        if objection:
+            raise _StopError(_OBJECTIONS[objection])
+        return self._record(
+            entry, api.evict(self._cluster, entry.victim, dry_run=False), sampled_at
+        )
+
+    def _record(self, entry: Entry, answer: Answer, sampled_at: float = 0) -> Answer:
+        """The journal comes last: while it says `open`, a later try does the rest again."""
+        stage, outcome = _RECORDED[answer.verdict]
+        self._gate.record(entry.write, answer.reason or outcome, answer.message)
+        note = "; ".join(filter(None, (entry.reason, f"job {self._job.id}", answer.message)))
+        api.leave_event(self._cluster, entry.victim, note, succeeded=stage == "accepted")
+        if stage != "open":
+            self._shared.settle(entry, stage, sampled_at)
+        return answer
+
+    def _resume(self, plan: NodeReport) -> NodeReport:
+        """A node on which an earlier try began gets no new victim; what was begun is settled."""
+        self._take(plan.name)
+        try:
+            stages = {e.victim.uid: self._settled(e) for e in self._journal.entries[plan.name]}
+        finally:
+            self._shared.release_node(plan.name)
+        victims = [pod for pod in plan.victims if stages.get(pod.uid) == "accepted"]
+        gone = [pod for pod in plan.victims if stages.get(pod.uid) == "gone"]
+        undone = [pod for pod in plan.victims if pod not in victims + gone]
+        for pod in plan.victims:
+            if stages.get(pod.uid) in ("accepted", "open"):
+                self._allowances.count_earlier(pod.namespace)
+        return plan.with_pods(
+            victims,
+            [*plan.pending, *(Pending(pod.namespace, pod.name, pod.memory_bytes) for pod in gone)],
+            [*plan.passed_over, *(PassedOver(pod.namespace, pod.name, ABORTED) for pod in undone)],
+            aborted_because="an earlier try of this job was cut short",
+        )
+
+    def _settled(self, entry: Entry) -> Stage:
+        if entry.stage != "open":
+            return entry.stage
+        answer = api.look_again(self._cluster, entry.victim, "the worker died before the answer")
+        return _RECORDED[self._record(entry, answer).verdict][0]
+
+
+base.register(evict.KIND, _work)
