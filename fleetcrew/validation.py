@@ -17,6 +17,7 @@ M = TypeVar("M", bound="Model")
 _Path = tuple[int | str, ...]
 
 _PROBLEMS_SHOWN = 3
+_SECRET_KEYS = ("Password", "Token", "redisUrl")
 
 
 class Model(pydantic.BaseModel):
@@ -49,6 +50,20 @@ def parse(model: type[M], given: object, *, context: object = None) -> M:
         return parse(model, cleaned, context=context)
     shown = (unknown or problems)[:_PROBLEMS_SHOWN]
     raise invalid("; ".join(_sentence(model, problem) for problem in shown))
+
+
+def check_part(model: type[Model], given: dict[str, Any]) -> None:
+    """Refuse what is wrong with these fields themselves, and not what they leave out."""
+    try:
+        model.model_validate({key: value for key, value in given.items() if value is not None})
+    except pydantic.ValidationError as error:
+        for problem in error.errors(include_url=False):
+            is_lacking = not problem["loc"] or (problem["type"], len(problem["loc"])) == (
+                "missing",
+                1,
+            )
+            if not is_lacking and problem["input"] is not None:
+                raise invalid(_sentence(model, problem)) from None
 
 
 def _without(given: Any, paths: set[_Path]) -> Any:
@@ -85,6 +100,8 @@ def _sentence(model: type[Model], problem: ErrorDetails) -> str:
         text = "is required"
     elif problem["type"] in ("model_type", "dict_type"):
         text = f"expected a mapping, got {quoted(problem['input'])}"
+    elif steps and str(steps[-1]).endswith(_SECRET_KEYS):
+        text = "expected text; put it in quotes"
     else:
         text = f"{text[0].lower()}{text[1:]}, got {quoted(problem['input'])}"
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)

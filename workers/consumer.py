@@ -45,7 +45,16 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
                 log.warning("redis.unreachable", cause=type(error).__name__)
             else:
                 return broker
+            if self.hub:  # the event loop is not running, and the jobs' time limits are its timers
+                self.hub.fire_timers()
             time.sleep(_RECONNECT_SECONDS)
+
+    def on_decode_error(self, message: Any, error: Exception) -> None:
+        """Celery would only drop the message, and leave its sender waiting."""
+        if task_id := message.headers.get("id"):
+            failure = JobError("Celery cannot decode the task's arguments", "InvalidRequest")
+            self.app.backend.mark_as_failure(task_id, failure)
+        super().on_decode_error(message, error)
 
     def on_close(self) -> None:
         """With the connection, Celery forgets every request that has not started."""

@@ -95,7 +95,9 @@ def _configured(target: Target) -> list[Customization]:
 def _manifest(name: str, target: Target) -> dict[str, Any]:
     documents = options.read_documents(name, target.settings)
     with within(name):
-        return files.only_mapping(documents, "the object")
+        if not (manifest := files.only_mapping(documents, "the object")):
+            raise invalid("is empty")
+    return manifest
 
 
 def _members(name: str, target: Target) -> list[Any]:
@@ -113,12 +115,13 @@ def _subject(
             "Retain takes --observed-file beside one of the others"
         )
     if name := desired_file or observed_file:
-        return {"object": _manifest(name, target)} | (target.source() if target.snapshots else {})
+        return {"object": _manifest(name, target)} | (target.source() if target.is_named else {})
     *version, kind, name = ["", *str(reference).split("/")]
     if len(version) not in (2, 3):
         raise click.UsageError("expected APIVERSION/KIND/NAME, such as apps/v1/Deployment/web")
     ref = {"apiVersion": "/".join(version[1:]), "kind": kind, "name": name}
-    return target.source() | {"objectRef": ref | {"namespace": target.namespace_of({})}}
+    namespace = target.namespace if target.snapshots or target.cluster else target.namespace_of({})
+    return target.source() | {"objectRef": ref | {"namespace": namespace}}
 
 
 def show(result: Result) -> None:

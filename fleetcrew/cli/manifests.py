@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from fleetcrew.cli.target import Target
 from fleetcrew.errors import JobError, invalid, quoted
-from fleetcrew.kube import snapshot, values, workloads
+from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
+from fleetcrew.kube import snapshot, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.runs import customizations
 
@@ -40,10 +41,10 @@ def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) 
 
 
 def _may_run(manifest: Fields) -> bool:
-    """Only these are shown to the interpreter, so that no Secret is sent to a gateway."""
-    group = values.group_of(manifest.text("apiVersion"))
-    is_custom = "." in group and not group.endswith((".k8s.io", ".karmada.io"))
-    return is_custom or workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
+    """Of the core group only workloads are shown to the interpreter, so no Secret is sent."""
+    version, kind = workloads.type_of(manifest)
+    is_other = "/" in version and kind != CUSTOMIZATION.kind
+    return is_other or (version, kind) in workloads.POD_SPEC_PATHS
 
 
 def _explained(manifest: Fields, scripts: list[dict[str, Any]], target: Target) -> Workload | None:
@@ -69,7 +70,7 @@ def _by_script(
 ) -> dict[str, Any] | None:
     request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
     try:
-        result = target.run("interpret", request)
+        result = target.run("interpret", request | {"cluster": target.cluster})
     except JobError as error:
         if error.code != "Unsupported":
             raise

@@ -67,6 +67,10 @@ class Target:
     def title(self) -> str:
         return "snapshot" if self.snapshots else self.cluster or self._context_name
 
+    @property
+    def is_named(self) -> bool:
+        return bool(self.context or self.cluster or self.snapshots)
+
     def source(self) -> dict[str, Any]:
         """The part of a request that names the cluster."""
         if self.snapshots:

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 import ssl
 import tempfile
 import threading
@@ -42,6 +43,8 @@ class _Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
         self._timeout_seconds = timeout_seconds
         self._valid_until = time.time() + _REREAD_SECONDS
         self._load_authentication()
+        if self._user and "auth-provider" in self._user and "token" not in vars(self):
+            raise LoginError("the kubeconfig's auth-provider gave no token; use an exec plugin")
         configuration = Configuration()
         # Keys stay on disk only until TLS has read them; a killed worker would leave them there.
         with _key_files, tempfile.TemporaryDirectory() as self._temp_file_path:
@@ -144,4 +147,5 @@ def _session(
             raise LoginError("the token holds characters that no header can carry")
         headers["Authorization"] = authorization
     server = configuration.host if "://" in configuration.host else f"https://{configuration.host}"
+    server = re.sub(r"(?<=://)[^/]*@", "", server)  # it is quoted in messages
     return Session(server, pool, headers, valid_until)

@@ -41,7 +41,7 @@ def path_of(api_type: ApiType, namespace: str | None = None, name: str | None = 
     if namespace is not None and api_type.namespaced:
         steps += ["namespaces", namespace]
     steps += [api_type.plural, name] if name else [api_type.plural]
-    if {"", ".", ".."} & {*steps}:
+    if any(step in ("", ".", "..") or "/" in step or "%" in step for step in steps):  # as client-go
         raise invalid(f"{quoted('/'.join(steps))} names nothing in a cluster")
     return "/" + "/".join(quote(step, safe="", errors="replace") for step in steps)
 

@@ -4,7 +4,7 @@ No line break is added or removed, so errors keep their line numbers. The change
 
 - A backslash before a character with no escape in 5.1 is dropped.
 - `{a = 1, [k] = 2}` becomes `made({[key"a"] = 1, [key(k)] = 2}, 2)`, which records key order.
-- `return format(x)` becomes `return itself(format(x))`. A tail call to one of our library
+- `return s:find(x)` becomes `return itself(s:find(x))`. A tail call to one of our library
   functions would otherwise drop the frame that knows the line of an error in it.
 - `_ENV` becomes an ordinary variable, and a function with `...` gets 5.1's `arg`.
 """
@@ -34,11 +34,11 @@ _KEYWORDS = {
 _OPENERS = frozenset(["(", "[", "function", "do", "if", "repeat"])
 _CLOSERS = frozenset([")", "]", "end", "until"])
 _AFTER_RETURN = frozenset(["end", "else", "elseif", "until", ";"])
+_BASE_FUNCTIONS = {"pairs", "pcall", "require", "tonumber", "xpcall"}
 _LIBRARY_FUNCTIONS = {
-    *("pairs", "pcall", "require", "tonumber", "xpcall", "date", "time"),
     *("byte", "find", "format", "gfind", "gmatch", "gsub", "lower", "match", "rep", "reverse"),
     *("sub", "upper", "concat", "getn", "insert", "maxn", "remove", "sort"),
-    *("log", "log10", "mod", "random"),
+    *("ceil", "log", "log10", "mod", "random", "date", "time"),
     *("accuratePodRequirements", "getPodDependencies", "getResourceQuantity", "resourceAdd"),
 }
 
@@ -137,8 +137,9 @@ class _Rewriter:
             self._pieces[token.piece] = f'[{self._own}key"{token.text}"]'
         elif token.text == "_ENV" and before.text not in (".", ":"):
             self._pieces[token.piece] = f"{self._own}ENV"
-        elif token.text in _LIBRARY_FUNCTIONS and self._in("return"):
-            self._scopes[-1].is_call = True
+        elif self._in("return"):
+            ours = _LIBRARY_FUNCTIONS if before.text in (".", ":") else _BASE_FUNCTIONS
+            self._scopes[-1].is_call |= token.text in ours
 
     def _open_constructor(self, before: _Token, token: _Token) -> None:
         is_call = before.kind in ("name", "quoted", "long") or before.text in (")", "]", "}")

@@ -22,6 +22,7 @@ MAX_SCRIPT_CHARACTERS = 1 << 20
 # A search that could take more steps than this, some tens of milliseconds, is matched in Lua.
 MAX_STEPS_IN_C = 5_000_000
 
+_STARVED_GRACE_SECONDS = 20
 _CACHED_SCRIPTS = 256
 _CACHED_CHARACTERS = 2 * MAX_SCRIPT_CHARACTERS
 _COLLECT_ABOVE_BYTES = 16 << 20
@@ -53,6 +54,7 @@ class Vm:
         self._compiled: OrderedDict[str, Any] = OrderedDict()
         self._cached_characters = 0
         self._now = self._deadline = 0.0
+        self._cpu_at_first_look: float | None = None
         self._memory_limit = 0
         self._lua: Any = LuaRuntime(
             encoding=None,
@@ -84,7 +86,7 @@ class Vm:
         loaded = [*map(self._to_lua, arguments)]
         self._memory_limit = self._lua.get_memory_used(True) + MEMORY_LIMIT_BYTES
         self._now, self._deadline = now, time.monotonic() + TIME_LIMIT_SECONDS
-        self.is_sound = False
+        self._cpu_at_first_look, self.is_sound = None, False
         self._lua.set_max_memory(self._memory_limit, True)
         try:
             succeeded, *answer = script(entry.encode(), *loaded)
@@ -126,6 +128,14 @@ class Vm:
         plain = values.for_lua(value)
         return self._lua.table_from(plain, recursive=True) if type(plain) in (dict, list) else plain
 
+    def _is_late(self) -> bool:
+        """A run that was mostly kept waiting by other threads is not to blame, up to a point."""
+        if self._cpu_at_first_look is None:
+            self._cpu_at_first_look = time.thread_time()
+        overdue = time.monotonic() - self._deadline
+        has_worked = time.thread_time() - self._cpu_at_first_look > TIME_LIMIT_SECONDS / 2
+        return overdue > (0 if has_worked else _STARVED_GRACE_SECONDS)
+
     def _host(self) -> dict[bytes, Any]:
         clock: dict[str, Callable[..., Any]] = {
             "time": lambda *given: os_library.time(self._now, *given),
@@ -135,7 +145,7 @@ class Vm:
             b"script_name": f"={_SCRIPT_NAME}".encode(),
             b"max_message_bytes": _MAX_MESSAGE_BYTES,
             b"max_steps_in_c": MAX_STEPS_IN_C,
-            b"is_late": lambda: time.monotonic() > self._deadline,
+            b"is_late": self._is_late,
             b"lift": functools.partial(self._lua.set_max_memory, 0),
             b"restore": lambda: self._lua.set_max_memory(self._memory_limit, True),
             b"print": self._callback("print", lambda text: log.debug("script printed %r", text)),

@@ -18,7 +18,7 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Sett
     for cluster in settings.clusters or []:
         for kind, defaults in cluster.defaults.items():
             with within(f"clusters: {cluster.name}: defaults: {kind}"):
-                _check_request(kind, defaults)
+                validation.check_part(kinds.named(kind).request, _for_any_cluster(defaults))
     if "schedules" in settings.model_fields_set:
         for schedule in settings.schedules:
             with within(f"schedules: {schedule.name}"):
@@ -30,6 +30,10 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Sett
 
 
 def _check_request(kind: str, fields: dict[str, Any]) -> None:
+    validation.parse(kinds.named(kind).request, _for_any_cluster(fields))
+
+
+def _for_any_cluster(fields: dict[str, Any]) -> dict[str, Any]:
     if fields.keys() & {"cluster", "objects"}:
         raise invalid("the cluster is filled in; leave out `cluster` and `objects`")
-    validation.parse(kinds.named(kind).request, {**fields, "cluster": "any"})
+    return {**fields, "cluster": "any"}

@@ -1,6 +1,7 @@
 """Customizations from files and folders, read again whenever one of those changes."""
 
 import functools
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from fleetcrew.documents import files
 from fleetcrew.documents.limits import DocumentLimits
-from fleetcrew.errors import invalid, within
+from fleetcrew.errors import JobError, invalid, placed, within
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION, Customization
 from fleetcrew.kube import snapshot, values
 from fleetcrew.settings import Settings
@@ -16,20 +17,36 @@ from fleetcrew.settings import Settings
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
+_last_good: dict[tuple[Path, ...], Sequence[Customization]] = {}
+
+log = logging.getLogger(__name__)
+
+
 def configured(settings: Settings) -> Sequence[Customization]:
-    if not settings.customizations:
+    """A file that breaks after the start fails no job: the scripts from before stay in force."""
+    if not (paths := tuple(settings.customizations)):
         return ()
-    with within("customizations"):
-        stamped = tuple((path, _stamp(path)) for path in files_in(settings.customizations))
-        return _load(stamped, settings.document_limits)
+    try:
+        stamped = tuple((path, _stamp(path)) for path in files_in(paths))
+        _last_good[paths] = _load(stamped, settings.document_limits)
+    except JobError as error:
+        if paths not in _last_good:
+            raise placed(error, "customizations") from None
+        log.error("customizations.not_reloaded: %s", error)
+    return _last_good[paths]
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[str]:
-    """Hidden entries are passed over: a mounted ConfigMap has every file twice."""
+    """A mounted ConfigMap has every file twice: hidden, and behind a link."""
+    seen = set()
     for path in paths:
         if not path.is_dir():
             yield str(path)
-        for folder, folders, names in os.walk(path):
+        for folder, folders, names in os.walk(path, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             shown = (name for name in sorted(names) if not name.startswith("."))
             yield from (f"{folder}/{name}" for name in shown if name.lower().endswith(_SUFFIXES))

@@ -37,7 +37,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
     command.extract_settings()
     command.setup_logging()
-    flower = Flower(capp=App(settings), options=options, **web_settings)
+    # With a result backend, Flower's API would serve the results of stock clients.
+    flower = Flower(capp=App(settings, result_backend=None), options=options, **web_settings)
     try:
         flower.start_http_server()
     except OSError as error:

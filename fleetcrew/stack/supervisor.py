@@ -33,8 +33,9 @@ def free_port() -> int:
 
 
 def _die_with_parent() -> None:
+    """Not SIGTERM: a worker would wait for ever to store its results in a Redis that is gone."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 @dataclass

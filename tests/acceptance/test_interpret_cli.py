@@ -57,6 +57,15 @@ def test_an_object_can_be_named_in_a_cluster():
     assert interpret("InterpretReplica", *named)["replicas"] == 4
 
 
+def test_an_empty_file_or_an_unknown_cluster_is_refused():
+    retain = ("interpret", "-f", INTERPRETERS, "--operation", "Retain", "--desired-file", POOL)
+
+    assert "is empty" in fleetcrew(*retain, "--observed-file", "-").stderr
+    assert (
+        "not in the fleet" in fleetcrew(*retain, "--observed-file", POOL, "--cluster", "x").stderr
+    )
+
+
 def test_check_compiles_every_script_and_runs_none():
     endless, broken = (
         customization("Retain", "while true do end", "a"),
@@ -83,4 +92,6 @@ def test_estimate_takes_a_kind_that_a_customization_explains():
 
     assert "room for 6 more replicas of WorkerPool encoders" in configured.stdout
     assert fleetcrew(*arguments, "-", stdin=both).stdout == configured.stdout
+    in_k8s_group = both.replace(b"compute.example", b"compute.k8s.io")
+    assert fleetcrew(*arguments, "-", stdin=in_k8s_group).stdout == configured.stdout
     assert "a customization explains" in fleetcrew(*arguments, POOL).stderr

@@ -225,6 +225,7 @@ def test_a_live_reference_reads_only_workloads_and_the_kinds_that_the_cluster_na
     missing = [
         replicas("apps/v1", "Deployment", "other"),
         replicas("v1", "Pod", ".."),
+        replicas("apps/v1", "Deployment", "web/scale"),
         replicas("compute.example/v1", "Absent"),
     ]
-    assert missing == ["InvalidRequest"] * 3
+    assert missing == ["InvalidRequest"] * 4

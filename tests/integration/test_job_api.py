@@ -93,7 +93,10 @@ def test_a_stock_celery_client_gets_the_result(service, options):
     )
 
 
-@pytest.mark.parametrize("arguments", [[], [{"clustr": "east"}], [SNAPSHOT, SNAPSHOT]])
+@pytest.mark.parametrize(
+    "arguments",
+    [[], [{"clustr": "east"}], [SNAPSHOT, SNAPSHOT], [{"__type__": "x", "__value__": 1}]],
+)
 def test_a_stock_celery_client_gets_the_error(service, arguments):
     with pytest.raises(fleetcrew.JobError) as failure:
         service.stock_celery().send_task("fleetcrew.status", arguments).get(60)

@@ -282,6 +282,18 @@ def test_a_server_that_answers_500_is_not_ready(tmp_path, use):
         assert_not_ready("ClusterNotReady", r"500: \[-\]etcd failed")
 
 
+def test_an_auth_provider_without_a_token_is_no_anonymous_call(kube, tmp_path, use):
+    use(kube.kubeconfig(tmp_path / "kubeconfig", {"auth-provider": {"name": "azure"}}))
+
+    assert_not_ready("StatusCollectionFailed", "auth-provider")
+
+
+def test_a_password_in_a_servers_url_is_in_no_message(tmp_path, use):
+    use(write_kubeconfig(tmp_path / "kubeconfig", f"https://a:hunter2@127.0.0.1:{free_port()}", {}))
+
+    assert_not_ready("ClusterNotReachable", "to https://127.0.0.1:")
+
+
 def test_an_expired_login_says_so(kube, tmp_path, use):
     use(kube.kubeconfig(tmp_path / "kubeconfig", {"token": "expired"}))
 

@@ -41,7 +41,9 @@ def test_flower_lists_jobs_and_nothing_shows_a_secret_a_request_or_a_result(witn
     workers = until(lambda: running.id in (text := page(details)) and text)
     assert '"estimate"' in page("/api/queues/length")
     shown = [workers, *map(page, ("/api/tasks", "/broker", "/metrics", f"/worker/{name}"))]
-    shown += [page(f"/task/{task_id}") for task_id in ids]
+    shown += [
+        page(f"{path}/{task_id}") for task_id in ids for path in ("/task", "/api/task/result")
+    ]
     shown += [process.log for process in service.processes]
     shown += [str(process.cmdline()) for process in psutil.Process().children(recursive=True)]
     shown += celery_events(events)

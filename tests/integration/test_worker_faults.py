@@ -172,6 +172,21 @@ def test_a_job_stuck_in_c_fails_at_its_time_limit_and_is_not_tried_again(witness
     until(lambda: service.redis.client.zcard("fleetcrew:leases") == 0)
 
 
+def test_the_time_limit_holds_while_redis_is_down(witnessed, tmp_path):
+    os.mkfifo(tmp_path / "never-written")
+    service = witnessed([{"name": "stuck", "snapshot": "never-written"}], jobTimeoutSeconds=5)
+    children = service.start_worker("-c", 1).descendants()
+    job = service.client.submit("status", {"cluster": "stuck"})
+    until(lambda: service.client.get(job["id"])["state"] == "running")
+
+    service.redis.kill()
+
+    until(lambda: not still_running(children))
+    service.redis.start()
+    assert service.outcome(job) == ("Timeout", 1)
+    assert service.outcome(service.submit("next")) == ("succeeded", 1)
+
+
 def test_the_probe_fails_only_when_the_worker_has_stopped_consuming(witnessed, witness):
     service = witnessed()
     busy = service.start_worker("-c", 1)

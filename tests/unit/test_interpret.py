@@ -325,6 +325,13 @@ def test_configured_customizations_follow_their_files_and_yield_to_one_of_the_sa
     assert (replicas(), replicas(counting(2, "c")), replicas(counting(3, "b"))) == (1, 1, 3)
     (tmp_path / "scripts/b.json").write_text(json.dumps(counting(44, "b")))
     assert replicas() == 44
+    (tmp_path / "scripts/b.json").write_text("a: [")
+    assert replicas() == 44
+    (tmp_path / "scripts/b.json").unlink()
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/c.json").write_text(json.dumps(counting(5, "c")))
+    (tmp_path / "scripts/team").symlink_to(tmp_path / "linked")
+    assert replicas() == 5
 
 
 small_json = st.recursive(

@@ -44,6 +44,16 @@ end"""
             "os.date('%A %b %F %X %I%p %z %%'), os.date('*t', 0).wday",
             ["Monday Jan 2026-01-05 09:30:00 09AM +0000 %", 5],
         ),
+        (
+            "string.format('%t %x %d', true, -255, nil), math.ceil(-0.5) .. ''",
+            ["true -ff %!d(nil)", "0"],
+        ),
+        ("table.concat({'a', 'b'}, ',', 0, 5), table.remove({4, 5}, -1)", ["a,b", 5]),
+        (
+            "(function() local function find(n) if n > 0 then return find(n - 1) end return 0 end\n"
+            "return find(6e5) end)()",
+            0,
+        ),
         ("'\\255'", "\ufffd"),
     ],
 )
@@ -66,6 +76,17 @@ def test_pairs_gives_numbers_ascending_and_then_keys_as_first_written():
     )
 
     assert found == [[-1, 1, 9, "z", "k1", "a", "m", "b", "gone"], ["y", "x"], ["B", "b", "c", "d"]]
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=40))
+def test_sorting_is_stable_and_takes_any_comparison(numbers):
+    records = [[number, position] for position, number in enumerate(numbers)]
+    body = """table.sort(obj.spec.records, function(a, b) return a[1] < b[1] end)
+        table.sort(obj.spec.numbers, function(a, b) return a <= b end) return obj.spec"""
+
+    found = computed(body, {"records": records, "numbers": numbers})
+
+    assert found == {"records": sorted(records), "numbers": sorted(numbers)}
 
 
 scalars = st.booleans() | st.integers(-(2**53), 2**53) | st.floats(-1e9, 1e9) | st.text()

@@ -1,4 +1,5 @@
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -89,6 +90,23 @@ def test_nothing_that_a_run_changes_reaches_another_under_16_threads():
     assert results == [True if number % 5 == 0 else [True] * 9 for number in range(800)]
 
 
+def test_a_script_that_other_threads_keep_waiting_is_not_blamed():
+    body = "for _ = 1, 60 do obj.sum = require('kube').resourceAdd(obj.sum, '100m') end return obj"
+    done = threading.Event()
+
+    def hog():
+        while not done.is_set():
+            sum(range(1000))
+
+    with ThreadPoolExecutor(3) as threads:
+        for _ in range(3):
+            threads.submit(hog)
+        try:
+            assert computed(body)["sum"] == "6"
+        finally:
+            done.set()
+
+
 def test_a_seed_holds_for_one_run_only():
     seeded = "math.randomseed(7) return {math.random(1e9), math.random(1e9)}"
 
@@ -104,7 +122,7 @@ def test_a_seed_holds_for_one_run_only():
         "error('plain', 0)",
         "error({})",
         "({})[nil] = 1",
-        "return string.format('%d', {})",
+        "return string.find(nil)",
         "return require('kube').resourceAdd(1)",
         "for _ in pairs(nil) do end",
         "while true do end",

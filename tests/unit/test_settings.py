@@ -75,6 +75,14 @@ def test_a_bad_redis_url_is_refused_without_showing_it(load, url):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_defaults_need_not_be_a_whole_request_and_a_secret_is_never_quoted(load):
+    assert load(
+        "clusters: [{name: a, defaults: {interpret: {now: 2026-01-05T09:30:00Z}}}]"
+    ).clusters
+    with pytest.raises(fleetcrew.JobError, match=r"adminToken: expected text; put it in quotes$"):
+        load("adminToken: 123456")
+
+
 def test_a_clusters_defaults_fill_in_what_a_request_leaves_out(tmp_path, monkeypatch):
     (tmp_path / "a.json").write_text(json.dumps(node("a")))
     cluster = {

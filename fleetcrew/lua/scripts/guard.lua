@@ -34,6 +34,7 @@ end
 local function come_back(succeeded, answer)
   restore_memory_limit()
   is_outside = false
+  watch_the_time()
   if not succeeded then
     error(answer, 0)
   end

@@ -7,6 +7,11 @@ end
 
 maths.huge = 1.7976931348623157e308
 
+-- Adding 0 turns -0, which `..` would print with its sign, into 0.
+function maths.ceil(x)
+  return math.ceil(x) + 0
+end
+
 function maths.log(x)
   return math.log(x)
 end

@@ -97,13 +97,23 @@ function strings.gmatch(subject, pattern)
 end
 strings.gfind = strings.gmatch
 
+-- Like Go's formatting, this never raises for a value that does not suit its verb.
 local function formatted(flags, verb, value)
-  if verb == 's' or verb == 'v' then
+  if find('svt', verb, 1, true) then
     return flags == '' and tostring(value) or format('%' .. flags .. 's', tostring(value))
-  elseif (verb == 'd' or verb == 'i') and tonumber(value) then
-    value = math.modf(value)
+  elseif verb == 'q' then
+    return format('%q', tostring(value))
   end
-  return format('%' .. flags .. verb, value)
+  local number = tonumber(value)
+  if not number or not find('cdeEfgGioxX', verb, 1, true) then
+    return '%!' .. verb .. '(' .. tostring(value) .. ')'
+  elseif find('cdioxX', verb, 1, true) then
+    number = math.modf(number)
+  end
+  if number < 0 and find('oxX', verb, 1, true) then
+    return '-' .. format('%' .. flags .. verb, -number)
+  end
+  return format('%' .. flags .. verb, number)
 end
 
 function strings.format(template, ...)

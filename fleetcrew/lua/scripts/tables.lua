@@ -1,8 +1,8 @@
--- The table library of Lua 5.1. Its loops are in Lua, where the time limit can interrupt them.
+-- The table library of gopher-lua. Its loops are in Lua, where the time limit can interrupt them.
 local _, modules = ...
 local tostring = modules.text.tostring
 
-local concat, next, rawset, select, sort, type = table.concat, next, rawset, select, table.sort, type
+local concat, next, rawset, select, type = table.concat, next, rawset, select, type
 
 local function length(list, name)
   if type(list) ~= 'table' then
@@ -28,7 +28,7 @@ end
 
 function tables.concat(list, separator, first, last)
   local count, words = length(list, 'concat'), {}
-  for index = first or 1, last or count do
+  for index = math.max(first or 1, 1), math.min(last or count, count) do
     local value = list[index]
     if type(value) ~= 'string' and type(value) ~= 'number' then
       error('invalid value (' .. type(value) .. ') at index ' .. index .. " in table for 'concat'", 0)
@@ -54,7 +54,7 @@ end
 
 function tables.remove(list, position)
   local count = length(list, 'remove')
-  position = position and position - position % 1 or count
+  position = position and position >= 1 and position - position % 1 or count
   if position < 1 or position > count then
     return nil
   end
@@ -65,13 +65,45 @@ function tables.remove(list, position)
   return removed
 end
 
-function tables.sort(list, comes_before)
-  sort(list, function(a, b)
-    if comes_before then
-      return comes_before(a, b)
+local function ascending(a, b)
+  return a < b
+end
+
+-- Go sorts this many items by insertion, and scripts may rely on the order of equal ones.
+local INSERTED = 12
+
+local function sort_range(list, first, last, comes_before)
+  if last - first < INSERTED then
+    for next_item = first + 1, last do
+      local at = next_item
+      while at > first and comes_before(list[at], list[at - 1]) do
+        list[at], list[at - 1], at = list[at - 1], list[at], at - 1
+      end
     end
-    return a < b
-  end)
+    return
+  end
+  local middle, left = math.floor((first + last) / 2), {}
+  sort_range(list, first, middle, comes_before)
+  sort_range(list, middle + 1, last, comes_before)
+  for index = first, middle do
+    left[index - first + 1] = list[index]
+  end
+  local taken, right = 0, middle + 1
+  for index = first, last do
+    if taken > middle - first then
+      return
+    elseif right <= last and comes_before(list[right], left[taken + 1]) then
+      list[index], right = list[right], right + 1
+    else
+      taken = taken + 1
+      list[index] = left[taken]
+    end
+  end
+end
+
+-- Unlike C's, this takes any comparison, `<=` too.
+function tables.sort(list, comes_before)
+  sort_range(list, 1, length(list, 'sort'), comes_before or ascending)
 end
 
 return tables

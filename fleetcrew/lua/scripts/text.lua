@@ -4,6 +4,9 @@ local text = {}
 local find, format, match = string.find, string.format, string.match
 local tonumber, tostring, type = tonumber, tostring, type
 
+-- Reading a longer text would hold off the time limit.
+local MAX_NUMBER_BYTES = 100000
+
 function text.tostring(value)
   if type(value) ~= 'number' then
     return tostring(value)
@@ -25,7 +28,7 @@ end
 function text.tonumber(value, base)
   if type(value) == 'number' then
     return value
-  elseif type(value) ~= 'string' then
+  elseif type(value) ~= 'string' or #value > MAX_NUMBER_BYTES then
     return nil
   elseif base and base ~= 10 then
     return tonumber(base == 16 and match(value, '^%s*0[xX](%x+)%s*$') or value, base)
