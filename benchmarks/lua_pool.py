@@ -5,9 +5,7 @@
 Exits with 1 if a target is missed. docs/interpret.md has the current figures.
 """
 
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +13,7 @@ import psutil
 from lupa.lua52 import LuaRuntime
 
 import fleetcrew
+from benchmarks.measuring import microseconds
 from fleetcrew.jobs.interpret import decision
 from fleetcrew.jobs.interpret.customization import Customization
 from fleetcrew.jobs.interpret.operations import OPERATIONS
@@ -23,8 +22,7 @@ from fleetcrew.jobs.interpret.request import MemberStatus
 from fleetcrew.kube import values
 from fleetcrew.lua.pool import Pool
 
-_ROUNDS = 9
-_ROUND_SECONDS = 0.15
+_BATCH = 20
 _MAX_GROWTH_MIB = 4
 
 _TRIVIAL = "function GetReplicas(object) return 0, {} end"
@@ -100,20 +98,6 @@ def _bare_runtime() -> Any:
     return lua.globals().GetReplicas(lua.table_from(_SMALL))
 
 
-def _microseconds(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
-    """CPU per call: the median of rounds, which alternate so that all meet the same noise."""
-    rounds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(_ROUNDS):
-        for name, call in calls.items():
-            count, started = 0, time.process_time()
-            while time.process_time() - started < _ROUND_SECONDS:
-                for _ in range(20):
-                    call()
-                count += 20
-            rounds[name].append((time.process_time() - started) / count * 1e6)
-    return {name: statistics.median(times) for name, times in rounds.items()}
-
-
 def _growth_mib(count: int, source: Callable[[int], str]) -> float:
     """From the end of the first tenth of the calls to the end of the last."""
     sizes = []
@@ -133,9 +117,9 @@ def main() -> int:
     }
     request = _request("InterpretReplica", _TRIVIAL, _SMALL)
     whole = {"run": lambda: fleetcrew.run("interpret", request), "bare": _bare_runtime}
-    trivial = _microseconds(_calls("InterpretReplica", _TRIVIAL, _SMALL) | whole)
+    trivial = microseconds(_calls("InterpretReplica", _TRIVIAL, _SMALL) | whole, _BATCH)
     rows = {"trivial GetReplicas": trivial} | {
-        f"Deployment {operation}": _microseconds(_calls(operation, source, _deployment()))
+        f"Deployment {operation}": microseconds(_calls(operation, source, _deployment()), _BATCH)
         for operation, source in _DEPLOYMENT_SCRIPTS.items()
     }
     print(f"{'CPU microseconds per call':30}{'warm':>8}{'new VM':>8}{'ratio':>8}")

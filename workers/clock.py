@@ -9,13 +9,20 @@ import structlog
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError
+from fleetcrew.jobs.hints import extender
 from fleetcrew.queue import connection, intake, records
 from fleetcrew.queue.scripting import milliseconds
-from fleetcrew.settings import Schedule, Settings
+from fleetcrew.settings import Cluster, Schedule, Settings
 from fleetcrew.state import clock
+from fleetcrew.state.reservations import Reservations
 
 _TICK_SECONDS = 0.5
 _SCHEDULED_JOBS = uuid.UUID("6f0b6f5c-3d0e-4a51-9c57-0f1ee7c4e301")
+# A call, so that it is not listed, and runs where the watched copies are.
+_EXTENDER_SWEEP = Schedule.model_construct(
+    name="(extender)", job=extender.KIND, every_seconds=2, request={"verb": "sweep"}
+)
+_SWEEP_WAITS_SECONDS = 30
 
 log = structlog.get_logger(__name__)
 
@@ -47,15 +54,21 @@ class Clock:
     def _tick(self) -> None:
         records.tidy(self._client)
         now_ms = milliseconds(clock.now(self._client))
-        for schedule in self._settings.schedules:
+        for schedule in (*self._settings.schedules, _EXTENDER_SWEEP):
             starts_at_ms = now_ms - now_ms % milliseconds(schedule.every_seconds)
             if self._fired.get(schedule.name) != starts_at_ms:
                 try:
-                    for cluster in Fleet.of(self._settings).selected(schedule.cluster_selector):
+                    for cluster in self._clusters_of(schedule):
                         self._fire(schedule, cluster.name, starts_at_ms)
                 except JobError as error:
                     log.error("schedule.missed", schedule=schedule.name, cause=str(error))
                 self._fired[schedule.name] = starts_at_ms
+
+    def _clusters_of(self, schedule: Schedule) -> list[Cluster]:
+        if schedule is not _EXTENDER_SWEEP:
+            return Fleet.of(self._settings).selected(schedule.cluster_selector)
+        binding = [cluster for cluster in self._settings.clusters or [] if "bind" in cluster.allow]
+        return [each for each in binding if Reservations(self._client, each.name).need_sweeping()]
 
     def _fire(self, schedule: Schedule, cluster: str, starts_at_ms: int) -> None:
         series = f"{schedule.name}:{cluster}"
@@ -67,5 +80,6 @@ class Clock:
             cluster=cluster,
             sender=f"schedule:{schedule.name}",
             slot=intake.Slot(series, starts_at_ms, milliseconds(remember_seconds)),
+            answer_within_seconds=_SWEEP_WAITS_SECONDS if schedule is _EXTENDER_SWEEP else None,
         )
         intake.accept(self._client, self._settings, job)

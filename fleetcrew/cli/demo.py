@@ -1,11 +1,12 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fleetcrew import logs, settings
-from fleetcrew.cli import display, estimate, evict, interpret, jobs, remote, status, up
+from fleetcrew.cli import display, estimate, evict, hints, interpret, jobs, remote, status, up
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.manifests import Workload
 from fleetcrew.client import Client, Gateway
@@ -59,7 +60,7 @@ def _tour(url: str, token: str) -> None:
         status.show(cluster, client.run("status", {"cluster": cluster}, timeout=_JOB_SECONDS))
 
     _heading("interpret: what one replica of a custom kind needs, by a Lua script")
-    question = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
+    question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
     answer = client.run("interpret", question, timeout=_JOB_SECONDS)
     interpret.show(answer)
 
@@ -77,6 +78,13 @@ def _tour(url: str, token: str) -> None:
         "jobs"
     ]
     evict.show("east", client.get(job["id"], wait=_JOB_SECONDS)["result"])
+
+    _heading(
+        "hints: both large nodes of west have 12 CPUs free, but only one on a single NUMA node"
+    )
+    question = {"cluster": "west", "pod": sample_fleet.DATABASE, "showRoom": True}
+    hints.show("west", client.run("hints", question, timeout=_JOB_SECONDS))
+    display.line("This is a prediction. The kubelet does the pinning.")
 
     _heading("The jobs that went through the queue")
     jobs.show(remote.newest(gateway, "jobs", 20, {}))

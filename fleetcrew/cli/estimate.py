@@ -24,9 +24,7 @@ _NODES_SHOWN = 10
 def command(filename: str, output: str, **where: Any) -> None:
     """Count how many more replicas of a workload fit in a cluster."""
     target = Target(**where)
-    if filename == "-" and "-" in target.snapshots:
-        raise click.UsageError("only one of -f and --snapshot can be standard input")
-    documents = options.read_documents(filename, target.settings)
+    documents = target.manifests(filename)
     source = target.source()
     with within("standard input" if filename == "-" else filename):
         workload = manifests.only_workload(documents, target, source)

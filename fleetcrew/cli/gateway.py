@@ -10,7 +10,7 @@ from fleetcrew.cli import options
 @options.config
 def command(host: str, port: int) -> None:
     """Run the HTTP gateway. It needs FLEETCREW_REDIS_URL and at least one token."""
-    from fleetcrew.gateway import app
+    from fleetcrew.gateway import server
 
     with contextlib.suppress(KeyboardInterrupt):
-        app.serve(options.load_settings(), host, port)
+        server.serve(options.load_settings(), host, port)

@@ -40,6 +40,15 @@ def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) 
     return found[0]
 
 
+def only_pod(documents: list[Any]) -> dict[str, Any]:
+    """A Pod, or the template of a built-in workload."""
+    manifests = [Fields(entry.whole()) for entry in snapshot.flatten(documents, "documents")]
+    found = [each for each in manifests if workloads.type_of(each) in workloads.POD_SPEC_PATHS]
+    if len(found) != 1:
+        raise invalid(f"holds {len(found)} pods or workloads; give one")
+    return found[0].at(*workloads.POD_SPEC_PATHS[workloads.type_of(found[0])][:-1]).raw
+
+
 def _may_run(manifest: Fields) -> bool:
     """Of the core group only workloads are shown to the interpreter, so no Secret is sent."""
     version, kind = workloads.type_of(manifest)

@@ -80,6 +80,11 @@ class Target:
         self._of_context = self._cluster_of_context()
         return {"cluster": self._of_context.name}
 
+    def manifests(self, filename: str) -> list[Any]:
+        if filename == "-" and "-" in self.snapshots:
+            raise click.UsageError("only one of -f and --snapshot can be standard input")
+        return options.read_documents(filename, self.settings)
+
     def namespace_of(self, manifest: dict[str, Any]) -> Any:
         metadata = manifest.get("metadata")
         if named := self.namespace or (isinstance(metadata, dict) and metadata.get("namespace")):

@@ -1,8 +1,9 @@
 """HTTP to one API server, for one job: raw bytes, bounded in time."""
 
+import contextlib
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 JSON = "application/json"
 
+_MERGE_PATCH = "application/merge-patch+json"
 _TRIES = 3
 # A server that still sheds load after this many waits will not recover within a job.
 _MAX_THROTTLED_TRIES = 20
@@ -108,6 +110,21 @@ class ApiServer:
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.001)
 
+    @contextlib.contextmanager
+    def stream(self, target: str, silence_seconds: float) -> Iterator[Iterable[bytes]]:
+        """The lines of a watch, as they come."""
+        session = sessions.current(self._cluster, self._timeout_seconds, rejected=None)
+        request = f"GET {target.partition('?')[0]}"
+        with _as_our_errors(request, session, silence_seconds):
+            response = _open(session, "GET", target, {"Accept": JSON}, None, silence_seconds)
+            try:
+                if response.status != 200:
+                    raise Reply(request, response.status, response.data, None).refusal()
+                yield _lines(response)
+            finally:
+                response.close()
+                response.release_conn()
+
     def _exchange(
         self,
         session: "Session",
@@ -118,35 +135,55 @@ class ApiServer:
         patience: float,
     ) -> Reply:
         request = f"{method} {target.partition('?')[0]}"
-        headers = session.headers | {
-            "Accept": accept,
-            "Accept-Encoding": "gzip",
-            "Content-Type": JSON,
-            "User-Agent": "fleetcrew",
-        }
+        sent_as = _MERGE_PATCH if method == "PATCH" else JSON
+        headers = {"Accept": accept, "Accept-Encoding": "gzip", "Content-Type": sent_as}
         gives_up_at = time.monotonic() + patience
-        try:
-            response = session.pool.urlopen(
-                method,
-                session.server + target,
-                body=None if body is None else msgspec.json.encode(body),
-                headers=headers,
-                timeout=urllib3.Timeout(total=patience),
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            )
+        with _as_our_errors(request, session, patience):
+            response = _open(session, method, target, headers, body, patience)
             content = _content(response, gives_up_at)
-        except urllib3.exceptions.NewConnectionError as error:
-            raise NoAnswerError(f"no connection to {session.server}: {error.__cause__}") from error
-        except (urllib3.exceptions.TimeoutError, TimeoutError) as error:
-            message = f"{request}: no answer from {session.server} in {round(patience, 1):g} s"
-            raise SilenceError(message) from error
-        except (urllib3.exceptions.HTTPError, OSError, zlib.error) as error:
-            raise NoAnswerError(f"{request} to {session.server} failed: {error}") from error
         retry_after = response.headers.get("Retry-After", "")
         wait = float(retry_after) if retry_after.isdecimal() else None
         return Reply(request, response.status, content, wait)
+
+
+def _open(
+    session: "Session",
+    method: str,
+    target: str,
+    headers: dict[str, str],
+    body: object,
+    patience: float,
+) -> urllib3.BaseHTTPResponse:
+    return session.pool.urlopen(
+        method,
+        session.server + target,
+        body=None if body is None else msgspec.json.encode(body),
+        headers=session.headers | headers | {"User-Agent": "fleetcrew"},
+        timeout=urllib3.Timeout(total=patience),
+        retries=False,
+        redirect=False,
+        preload_content=False,
+    )
+
+
+@contextlib.contextmanager
+def _as_our_errors(request: str, session: "Session", patience: float) -> Iterator[None]:
+    try:
+        yield
+    except urllib3.exceptions.NewConnectionError as error:
+        raise NoAnswerError(f"no connection to {session.server}: {error.__cause__}") from error
+    except (urllib3.exceptions.TimeoutError, TimeoutError) as error:
+        message = f"{request}: no answer from {session.server} in {round(patience, 1):g} s"
+        raise SilenceError(message) from error
+    except (urllib3.exceptions.HTTPError, OSError, zlib.error) as error:
+        raise NoAnswerError(f"{request} to {session.server} failed: {error}") from error
+
+
+def _lines(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    unfinished = b""
+    while piece := response.read1(_READ_BYTES):
+        *lines, unfinished = (unfinished + piece).split(b"\n")
+        yield from filter(None, lines)
 
 
 def _content(response: urllib3.BaseHTTPResponse, gives_up_at: float) -> bytes:

@@ -27,6 +27,7 @@ _MAX_RESTARTS = 3
 
 class _ListMetadata(Value, frozen=True):
     token: str = msgspec.field(default="", name="continue")
+    resource_version: str = ""
 
 
 class _Page(Value, Generic[T], frozen=True):
@@ -47,7 +48,7 @@ def path_of(api_type: ApiType, namespace: str | None = None, name: str | None = 
 
 
 class LiveCluster:
-    def __init__(self, name: str, server: ApiServer, progress: Progress) -> None:
+    def __init__(self, name: str, server: ApiServer, progress: Progress = lambda *_: None) -> None:
         self.name = name
         self.server = server
         self._progress = progress
@@ -101,16 +102,19 @@ class LiveCluster:
         return JobError(f"cluster {self.name!r}: {cause}", code="ClusterUnavailable")
 
     def _objects(self, listing: Listing[T]) -> Iterator[T]:
+        count = 0
+        for page in self.pages(listing):
+            count += len(page.items or ())
+            self._progress(listing.api_type.plural, count)
+            yield from page.items or ()
+
+    def pages(self, listing: Listing[T]) -> Iterator[_Page[T]]:
         path = path_of(listing.api_type, listing.namespace)
         query = {"limit": str(_PAGE_SIZE)}
         if listing.field_selector:
             query["fieldSelector"] = listing.field_selector
-        count = 0
         while True:
-            page = _decode(self.server.read(path, query), listing.shape, path)
-            count += len(page.items or ())
-            self._progress(listing.api_type.plural, count)
-            yield from page.items or ()
+            yield (page := _decode(self.server.read(path, query), listing.shape, path))
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token

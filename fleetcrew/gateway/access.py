@@ -21,9 +21,11 @@ class Caller:
     fleet: Fleet
     """The clusters that this caller sees."""
 
+    credential: str = "token"
+
     @property
     def sender(self) -> str:
-        return f"token:{self.name}"
+        return f"{self.credential}:{self.name}"
 
     def require(self, scope: Scope, *alternatives: Scope) -> None:
         if not self.scopes & {scope, *alternatives, "write"}:
@@ -35,7 +37,7 @@ class Caller:
     def require_cluster(self, name: str) -> None:
         # The same answer whether or not the cluster exists.
         if not self.sees_cluster(name):
-            message = f"cluster: the token {self.name!r} is not for {quoted(name)}"
+            message = f"cluster: the {self.credential} {self.name!r} is not for {quoted(name)}"
             raise JobError(message, "Forbidden")
 
     def sees(self, job: Job) -> bool:
@@ -88,6 +90,11 @@ class Tokens:
             problem = "the token is not known" if secret else "no token was sent"
             raise JobError(f"{problem}; send one as `Authorization: Bearer TOKEN`", "Unauthorized")
         return found[0]
+
+    def certified(self, common_name: str) -> Caller:
+        """A scheduler whose client certificate names its cluster."""
+        own = Fleet(cluster for cluster in self._fleet if cluster.name == common_name)
+        return Caller(common_name, frozenset(), frozenset([common_name]), own, "certificate")
 
     def require_hook(self, scope: Scope) -> None:
         """A hook is off until some token may use it."""

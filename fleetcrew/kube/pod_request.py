@@ -1,6 +1,6 @@
 """A pod's effective request, counted as kube-scheduler 1.34 counts it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -64,14 +64,15 @@ def _largest(*requests: _Nanos) -> _Nanos:
     return largest
 
 
-def _declared(declared: Resources) -> _Nanos:
+def declared_nanos(declared: Resources) -> _Nanos:
+    """A limit stands in for a missing request."""
     return _counted(declared.limits) | _counted(declared.requests)
 
 
 def _of_container(container: Container, status: PodStatus) -> _Nanos:
     """During an in-place resize a container holds the larger of its old and its new size."""
     try:
-        declared = _declared(container.resources)
+        declared = declared_nanos(container.resources)
         for entry in (*status.container_statuses, *status.init_container_statuses):
             if entry.name == container.name and entry.resources is not None:
                 wanted = {} if _RESIZE_INFEASIBLE in status.conditions else declared
@@ -82,25 +83,31 @@ def _of_container(container: Container, status: PodStatus) -> _Nanos:
     return declared
 
 
-def _of_containers(spec: PodSpec, status: PodStatus) -> _Nanos:
-    running: _Nanos = {}
+def peak(containers: Iterable[tuple[Mapping[str, int], bool]]) -> dict[str, int]:
+    """The most that containers hold at once, given in order with whether each is transient."""
+    running: dict[str, int] = {}
     start_up_peaks = []
-    for container in spec.init_containers:
-        if container.restart_policy == "Always":
-            resources.add_to(running, _of_container(container, status))
-        else:
-            peak = _of_container(container, _NO_STATUS)
-            resources.add_to(peak, running)
-            start_up_peaks.append(peak)
-    for container in spec.containers:
-        resources.add_to(running, _of_container(container, status))
+    for request, is_transient in containers:
+        if is_transient:
+            start_up_peaks.append(dict(running))
+        resources.add_to(start_up_peaks[-1] if is_transient else running, request)
     return _largest(running, *start_up_peaks)
+
+
+def _of_containers(spec: PodSpec, status: PodStatus) -> _Nanos:
+    inits = [
+        (container, container.restart_policy != "Always") for container in spec.init_containers
+    ]
+    return peak(
+        (_of_container(container, _NO_STATUS if is_transient else status), is_transient)
+        for container, is_transient in (*inits, *((app, False) for app in spec.containers))
+    )
 
 
 def _of_pod_level(spec: PodSpec) -> _Nanos:
     """The pod-level requests, with those that the API server fills in beside a pod-level limit."""
     with within("resources"):
-        declared, requests = _declared(spec.resources), _counted(spec.resources.requests)
+        declared, requests = declared_nanos(spec.resources), _counted(spec.resources.requests)
     if spec.resources.limits:
         from_containers = _of_containers(spec, _NO_STATUS)
         for name in {"cpu", "memory"} & (from_containers.keys() - requests.keys()):

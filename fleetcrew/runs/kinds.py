@@ -22,6 +22,7 @@ SUMMARIES = {
     "estimate": "Count how many replicas of a workload fit in a cluster.",
     "interpret": "Ask a Lua customization, or a built-in rule, about one object.",
     "evict": "Relieve nodes that are short of memory, or plan how.",
+    "hints": "Predict which nodes would admit a pod, and on which NUMA nodes.",
 }
 NAMES = tuple(SUMMARIES)
 

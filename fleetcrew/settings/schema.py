@@ -111,6 +111,13 @@ class Rule(Model):
     on_resolved: bool = False
 
 
+class Extender(Model):
+    port: Annotated[int, Field(ge=1, le=65535)]
+    cert_file: FilePath
+    key_file: FilePath
+    client_ca_file: FilePath
+
+
 class Settings(Model):
     model_config = pydantic.ConfigDict(allow_inf_nan=False)
 
@@ -119,6 +126,7 @@ class Settings(Model):
     customizations: list[FilePath] = []
     tls_cert_file: FilePath | None = None
     tls_key_file: FilePath | None = None
+    extender: Extender | None = None
     admin_token: SecretStr | None = None
     schedules: Annotated[list[Schedule], _NAMES_DIFFER] = [
         Schedule.model_construct(name="sweep", job="status", every_seconds=60)

@@ -49,6 +49,10 @@ CHECKOUT: Manifest = {
 }
 
 
+_PINNED = {"limits": {"cpu": "12", "memory": "32Gi"}}
+DATABASE: Manifest = {"spec": {"containers": [{"name": "db", "resources": _PINNED}]}}
+
+
 def _customization() -> Manifest:
     script = (resources.files(__package__) / "scripts/storefront.lua").read_text("utf-8")
     return {
@@ -124,6 +128,23 @@ def _hot_node() -> Iterator[Manifest]:
         yield sampled | {"kind": "PodMetrics", "metadata": named, "containers": usage}
 
 
+def _topology(node: str, *free_cpus: int) -> Manifest:
+    return {
+        "apiVersion": "topology.node.k8s.io/v1alpha2",
+        "kind": "NodeResourceTopology",
+        "metadata": {"name": node},
+        "attributes": [{"name": "topologyManagerPolicy", "value": "single-numa-node"}],
+        "zones": [
+            {
+                "name": f"node-{number}",
+                "type": "Node",
+                "resources": [{"name": "cpu", "allocatable": "16", "available": str(free)}],
+            }
+            for number, free in enumerate(free_cpus)
+        ],
+    }
+
+
 def objects(name: str) -> Iterator[Manifest]:
     cluster, dice = _CLUSTERS[name], random.Random(name)
     for pool in cluster.pools:
@@ -135,6 +156,7 @@ def objects(name: str) -> Iterator[Manifest]:
     if name == "lab":
         yield from (_pod(f"notebook-{n}", "", {"cpu": "3", "memory": "8Gi"}) for n in range(3))
     if name == "west":
+        yield from (_topology("large-1", 11, 10, 14, 11), _topology("large-2", 10, 11, 9, 10))
         yield {
             "apiVersion": "v1",
             "kind": "ResourceQuota",

@@ -1,6 +1,5 @@
 """What workers share about evictions: node leases, recent victims, the fleet budget, journals."""
 
-import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -11,16 +10,16 @@ from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction
 from fleetcrew.jobs.evict.report import NodeReport, Victim
 from fleetcrew.kube.values import Value
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.queue.scripting import Script, milliseconds
+from fleetcrew.queue.scripting import milliseconds
 from fleetcrew.state import clock, gate
 from fleetcrew.state.gate import Gate, Write
+from fleetcrew.state.leases import Holder
 
 _BUDGET = "fleetcrew:evict:budget"
 _LEASE_SECONDS = 60
 _KEPT_SECONDS = 24 * 3600
 
 _guard = gate.guard("eviction")
-_lease = Script("node_lease", package=__package__)
 
 Stage = Literal["open", "accepted", "gone", "refused"]
 
@@ -52,7 +51,7 @@ class Evictions:
     def __init__(self, through: Gate) -> None:
         self._gate = through
         self._client, self._settings = through.client, through.settings
-        self._holder = f"{through.job} {uuid.uuid4()}"
+        self._holder = Holder(through.client, through.job)
         self._journal_key = f"fleetcrew:evict:journal:{through.job}"
 
     def now(self) -> float:
@@ -88,12 +87,10 @@ class Evictions:
         return journal
 
     def take_node(self, node: str) -> bool:
-        return bool(
-            self._use_lease(node, job=self._gate.job, lease_ms=milliseconds(_LEASE_SECONDS))
-        )
+        return self._holder.take(self._key("lease", node), _LEASE_SECONDS)
 
     def release_node(self, node: str) -> None:
-        self._use_lease(node, release=True)
+        self._holder.release(self._key("lease", node))
 
     def begin(
         self, entry: Entry, plan: NodeReport, sampled_at: float, expires_at: float
@@ -109,7 +106,7 @@ class Evictions:
                 "budget": _BUDGET,
                 "journal": self._journal_key,
             },
-            holder=self._holder,
+            holder=self._holder.token,
             node=entry.node,
             uid=entry.victim.uid,
             sample_expires_at_ms=milliseconds(expires_at),
@@ -150,7 +147,3 @@ class Evictions:
 
     def _key(self, what: str, node: str) -> str:
         return f"fleetcrew:evict:{what}:{self._gate.cluster.name}:{node}"
-
-    def _use_lease(self, node: str, **options: Any) -> Any:
-        key = self._key("lease", node)
-        return until_it_works(lambda: _lease(self._client, key=key, holder=self._holder, **options))

@@ -88,6 +88,20 @@ def test_a_misspelt_kind_is_not_ignored_in_silence():
     assert "did you mean 'Node'" in done.stderr
 
 
+def test_hints_draws_the_numa_nodes_and_where_the_pod_lands():
+    examples = ROOT / "config/examples"
+
+    shown = fleetcrew(
+        "hints", "-f", examples / "pinned-pod.yaml", "--snapshot", examples / "numa.yaml"
+    ).stdout
+
+    assert "fits on 1 of 2 nodes" in shown
+    assert "metal-1  TopologyAffinityError" in shown
+    assert ["1", "cpu", "█" * 10 + "░" * 10, "8", "of", "16", "<-", "6"] in map(
+        str.split, shown.splitlines()
+    )
+
+
 def test_run_prints_the_result_of_any_request():
     request = b"cluster: sample\nreplicaRequirements: {resourceRequest: {memory: 30Gi}}"
 

@@ -132,6 +132,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout_and_leaves_nothing(tmp_
     assert "12 of 12 nodes ready" in done.stdout
     assert "InterpretReplica, by a customization" in done.stdout
     assert "east: 3 pods would go" in done.stdout
+    assert "the pod fits on 1 of 2 nodes" in done.stdout
     assert "west has room for 28 more replicas" in done.stdout
     assert marked_processes(mark) == []
 

@@ -15,6 +15,11 @@ from tests.support.processes import Process, fleetcrew
 from tests.support.waiting import until
 
 USERS = ("admin", "worker", "stranger")
+_PLURALS = {
+    "nodemetrics": "nodes",
+    "podmetrics": "pods",
+    "noderesourcetopology": "noderesourcetopologies",
+}
 
 
 def program(name):
@@ -117,7 +122,7 @@ class KubeApi:
     def collection(item):
         version, namespace = item["apiVersion"], item["metadata"].get("namespace")
         kind = item["kind"].lower()
-        plural = {"nodemetrics": "nodes", "podmetrics": "pods"}.get(kind, f"{kind}s")
+        plural = _PLURALS.get(kind, f"{kind}s")
         root = f"/apis/{version}" if "/" in version else f"/api/{version}"
         return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
 

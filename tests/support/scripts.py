@@ -70,7 +70,10 @@ RUNAWAYS = {
         "local function f() return 1 + f() end f()",
         "stack overflow|64 MiB|more than 1 s",
     ),
-    "recursion through C": ("local function f() assert(pcall(f)) end f()", "stack overflow"),
+    "recursion through C": (
+        "local function f() error(select(2, pcall(f)), 0) end f()",
+        "stack overflow",
+    ),
     "cycle": ("local t = {} t.a = t t.b = t return t", "cycle"),
     "cycle given to kube": (
         "local t = {} t.spec = t require('kube').accuratePodRequirements(t)",

@@ -86,7 +86,8 @@ class FaultyProxy(WebServer):
         names = ("Authorization", "Accept", "Accept-Encoding", "Content-Type")
         reply = self._kube.pool.request(
             asked.method,
-            self._kube.url + asked.path,
+            # This proxy passes on whole answers, so a watch must end soon.
+            self._kube.url + asked.path.replace("timeoutSeconds=60", "timeoutSeconds=1"),
             body=asked.body or None,
             headers={name: asked.headers[name] for name in names if name in asked.headers},
             decode_content=False,

@@ -1,4 +1,4 @@
--- Takes or releases a node. A later try of a job takes it from an earlier one, which then stops.
+-- Takes or releases a lease. A later try of a job takes it from an earlier one, which then stops.
 local holder = redis.call('GET', given.key)
 if given.release then
   return holder == given.holder and redis.call('DEL', given.key)

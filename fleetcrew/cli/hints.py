@@ -1,0 +1,104 @@
+from collections import defaultdict
+from typing import Any, get_args
+
+import click
+
+from fleetcrew.cli import display, manifests, options
+from fleetcrew.cli.display import styled
+from fleetcrew.cli.target import Target
+from fleetcrew.errors import within
+from fleetcrew.jobs.hints.machine import Policy, Provider
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube import quantity
+
+_NODES_DRAWN = 10
+
+
+@click.command("hints")
+@click.option(
+    "-f",
+    "--filename",
+    required=True,
+    metavar="FILE",
+    help="A Pod, or a workload; - is standard input.",
+)
+@click.option("--node", "nodes", multiple=True, metavar="NAME", help="Repeatable. Default: all.")
+@click.option(
+    "--provider", type=click.Choice(get_args(Provider)), help="In place of each node's own."
+)
+@click.option("--policy", type=click.Choice(get_args(Policy)), help="In place of each node's own.")
+@options.question
+def command(
+    filename: str,
+    nodes: tuple[str, ...],
+    provider: str | None,
+    policy: str | None,
+    output: str,
+    **where: Any,
+) -> None:
+    """Predict which nodes would admit a pod, and on which NUMA nodes. Nothing is pinned."""
+    target = Target(**where)
+    documents = target.manifests(filename)
+    with within(filename):
+        pod = manifests.only_pod(documents)
+    request = {
+        "pod": pod,
+        "nodeNames": list(nodes) or None,
+        "provider": provider,
+        "topologyManagerPolicy": policy,
+    }
+    drawn = {"showRoom": True, "maxHints": 0} if output == "table" else {}
+    result = target.ask("hints", request | drawn)
+    display.emit(result, output, lambda: show(target.title, result))
+
+
+def show(title: str, result: Result) -> None:
+    nodes = result["nodes"]
+    known = sorted(
+        (node for node in nodes if node["room"]), key=lambda n: (not n["fits"], -n["score"])
+    )
+    count = sum(node["fits"] for node in known)
+    display.line(
+        styled(title, "bold"),
+        f": the pod fits on {count} of {len(known)} nodes with a NUMA topology.",
+    )
+    for node in known[:_NODES_DRAWN]:
+        display.line()
+        _draw(node)
+    others = defaultdict(list)
+    for node in known[_NODES_DRAWN:] + [node for node in nodes if not node["room"]]:
+        why = f" ({node['message']})" if "message" in node else ""
+        others[(node["reason"] or "Fits") + why].append(node["name"])
+    if others:
+        display.line()
+        display.groups(["Other nodes", ">Nodes", ""], others)
+
+
+def _draw(node: Result) -> None:
+    verdict = (
+        styled(f"fits, score {node['score']}", "green")
+        if node["fits"]
+        else styled(node["reason"], "red")
+    )
+    rules = f"{node['provider']}, {node['policy']}, {node['scope']} scope"
+    display.line(styled(node["name"], "bold"), "  ", verdict, "  ", styled(rules, "dim"))
+    taken = {allocation["id"]: allocation["resources"] for allocation in node["allocations"]}
+    rows: list[list[object]] = []
+    for numa in node["room"]:
+        for position, (name, amounts) in enumerate(numa["resources"].items()):
+            free, total = (
+                quantity.parse(amounts[part]).nanos for part in ("available", "allocatable")
+            )
+            wanted = quantity.parse(taken.get(numa["id"], {}).get(name, 0)).nanos
+            lands = styled(f"<- {display.amount(name, wanted)}", "bold green") if wanted else ""
+            room = f"{display.amount(name, free)} of {display.amount(name, total)}"
+            rows.append(
+                [
+                    "" if position else numa["id"],
+                    name,
+                    display.usage_bar(1 - free / total),
+                    room,
+                    lands,
+                ]
+            )
+    display.table([">NUMA", "Resource", "In use", ">Free", "The pod takes"], rows)

@@ -1,0 +1,37 @@
+"""The two writes of a scheduler's extender."""
+
+from fleetcrew.clusters.failures import ClusterError
+from fleetcrew.clusters.live import LiveCluster, path_of
+from fleetcrew.kube import times
+from fleetcrew.kube.pods import POD
+from fleetcrew.kube.values import Object
+
+RETRY_ANNOTATION = "fleetcrew.io/retry"
+
+# Within the lease of the node's lock.
+_TIMEOUT_SECONDS = 5
+
+
+def bind(cluster: LiveCluster, pod: Object, uid: str, node: str) -> ClusterError | None:
+    """None if it worked. The uid keeps a replacement of the same name from being bound."""
+    binding = {
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": uid},
+        "target": {"apiVersion": "v1", "kind": "Node", "name": node},
+    }
+    return _write(cluster, "POST", f"{path_of(POD, pod.namespace, pod.name)}/binding", binding)
+
+
+def requeue(cluster: LiveCluster, pod: Object, uid: str, now: float) -> ClusterError | None:
+    """Any change to a pending pod makes kube-scheduler try it again at once."""
+    changes = {"metadata": {"uid": uid, "annotations": {RETRY_ANNOTATION: times.rfc3339(now)}}}
+    return _write(cluster, "PATCH", path_of(POD, pod.namespace, pod.name), changes)
+
+
+def _write(cluster: LiveCluster, method: str, target: str, body: object) -> ClusterError | None:
+    try:
+        reply = cluster.server.send(method, target, body=body, timeout_seconds=_TIMEOUT_SECONDS)
+    except ClusterError as error:
+        return error
+    return None if reply.status in (200, 201) else reply.refusal()

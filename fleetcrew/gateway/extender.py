@@ -1,0 +1,114 @@
+"""kube-scheduler's extender. Only node names travel on to the workers."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from fleetcrew.errors import JobError, invalid
+from fleetcrew.gateway import access, bodies, calls, problems
+from fleetcrew.gateway.access import Caller
+from fleetcrew.gateway.services import Shared, json_response
+from fleetcrew.jobs.hints import extender
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube.fields import Fields
+
+COMMON_NAME = "common_name"
+"""In the state of a connection to the extender's own listener: its client certificate's."""
+
+# These can pass when a pod leaves the node. Any other reason stays, whatever is preempted.
+_RESOLVABLE = ("TopologyAffinityError", "UnexpectedAdmissionError", "SearchLimit")
+
+router = APIRouter()
+
+
+async def _scheduler(cluster: str, services: Shared, request: Request) -> Caller:
+    if (name := request.scope["state"].get(COMMON_NAME)) is not None:
+        caller = services.tokens.certified(name)
+    else:
+        caller = services.tokens.caller(access.secret_in(request.headers.get("Authorization", "")))
+        caller.require("write")
+    caller.require_cluster(cluster)
+    return caller
+
+
+@router.post(
+    "/v1/extender/{cluster}/{verb}",
+    operation_id="extender",
+    summary="Answer kube-scheduler as its extender.",
+    responses=problems.documented(400, 401, 403, 413, 415, 500),
+    openapi_extra=bodies.ANY_OBJECT | {"security": [{"token": []}]},
+)
+async def answer(
+    caller: Annotated[Caller, Depends(_scheduler)],
+    cluster: str,
+    verb: Literal["filter", "prioritize", "bind"],
+    services: Shared,
+    request: Request,
+) -> Response:
+    bodies.require_json(request)
+    body = await bodies.read(request, services.settings.max_job_body_bytes, "maxJobBodyBytes")
+    given = bodies.decoded(body, dict[str, Any], services.settings)
+    asked = Fields({key.lower(): value for key, value in given.items()})
+    call = {
+        "cluster": cluster,
+        "verb": verb,
+        **(_of_bind(asked) if verb == "bind" else _of_filter(asked)),
+    }
+    try:
+        caller.fleet.named(cluster)
+        result = await calls.call(
+            services, caller, extender.KIND, call, calls.seconds_allowed(None)
+        )
+    except JobError as error:
+        if verb != "prioritize":
+            return json_response({"Error": error.message})
+        # This verb has no field for a fault. The scheduler goes on without our scores.
+        is_ours = error.code != "InvalidRequest"
+        raise JobError(error.message, "Internal" if is_ours else error.code) from None
+    if verb == "prioritize":
+        return json_response(
+            [{"Host": name, "Score": -(-score // 10)} for name, score in result["scores"].items()]
+        )
+    return json_response(
+        {"Error": result["error"]} if verb == "bind" else _filtered(asked, call, result)
+    )
+
+
+def _of_bind(asked: Fields) -> dict[str, Any]:
+    name, namespace, uid, node = map(asked.text, ("podname", "podnamespace", "poduid", "node"))
+    if not (name and namespace and uid and node):
+        raise invalid("body: expected PodName, PodNamespace, PodUID and Node")
+    return {
+        "pod": {"metadata": {"name": name, "namespace": namespace, "uid": uid}},
+        "nodeNames": [node],
+    }
+
+
+def _of_filter(asked: Fields) -> dict[str, Any]:
+    names = asked.raw.get("nodenames")
+    if names is None:
+        names = [node.at("metadata").text("name") for node in asked.at("nodes").each("items")]
+    if not asked.at("pod"):
+        raise invalid("body: expected Pod, and NodeNames or Nodes")
+    return {"pod": asked.at("pod").raw, "nodeNames": names}
+
+
+def _filtered(asked: Fields, call: dict[str, Any], result: Result) -> dict[str, Any]:
+    """In the form received: given only names for whole nodes, the scheduler rejects every node."""
+    refused: dict[str, str] = result["refused"]
+    fitting: dict[str, Any] = {"Nodes": None, "NodeNames": None}
+    if asked.has("nodenames"):
+        fitting["NodeNames"] = [name for name in call["nodeNames"] if name not in refused]
+    else:
+        nodes = zip(call["nodeNames"], asked.at("nodes").each("items"), strict=True)
+        fitting["Nodes"] = {
+            "metadata": {},
+            "items": [node.raw for name, node in nodes if name not in refused],
+        }
+    return fitting | {
+        "FailedNodes": {name: why for name, why in refused.items() if why in _RESOLVABLE},
+        "FailedAndUnresolvableNodes": {
+            name: why for name, why in refused.items() if why not in _RESOLVABLE
+        },
+        "Error": "",
+    }

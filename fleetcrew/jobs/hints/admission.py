@@ -1,0 +1,49 @@
+"""One machine's judgement of one pod, as it is built up."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from fleetcrew.jobs.hints.machine import Mask
+from fleetcrew.jobs.hints.merge import Affinity
+from fleetcrew.jobs.hints.reservations import Holding
+from fleetcrew.jobs.hints.search import Hints
+
+
+@dataclass
+class Step:
+    """One container."""
+
+    name: str
+    hints: dict[str, Hints] = field(default_factory=dict)
+    affinity: Affinity | None = None
+
+
+@dataclass
+class Admission:
+    steps: list[Step] = field(default_factory=list)
+    held: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+    cells: dict[int, Mask] = field(default_factory=dict)
+    refusal: str | None = None
+
+    def begin(self, container: str) -> Step:
+        self.steps.append(step := Step(container))
+        return step
+
+    @property
+    def holdings(self) -> tuple[Holding, ...]:
+        if self.refusal:
+            return ()
+        every = (
+            Holding(
+                numa,
+                tuple(sorted(i for i in self.held[numa].items() if i[1])),
+                self.cells.get(numa, ()),
+            )
+            for numa in sorted({*self.held, *self.cells})
+        )
+        return tuple(holding for holding in every if holding.amounts or holding.cells)
+
+    @property
+    def score(self) -> int:
+        affinities = [step.affinity for step in self.steps if step.affinity and not self.refusal]
+        return min(((100 if a.is_preferred else 50) // len(a.mask) for a in affinities), default=0)

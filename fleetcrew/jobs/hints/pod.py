@@ -1,0 +1,61 @@
+"""The pod that is judged."""
+
+from typing import NamedTuple
+
+from fleetcrew.errors import invalid, quoted, within
+from fleetcrew.kube import pod_request, resources
+from fleetcrew.kube.pods import Container, Resources
+from fleetcrew.kube.resources import Amounts
+from fleetcrew.kube.values import Metadata, Object, Value
+
+
+class _Metadata(Metadata, frozen=True):
+    uid: str = ""
+    annotations: dict[str, str] = {}
+
+
+class _Spec(Value, frozen=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = Resources()
+
+
+class Need(NamedTuple):
+    """One container."""
+
+    name: str
+    requests: Amounts
+    is_init: bool
+    is_transient: bool
+    """An init container that is no sidecar: later containers can reuse what it had."""
+    is_guaranteed: bool
+
+
+class Pod(Object, frozen=True):
+    metadata: _Metadata = _Metadata()
+    spec: _Spec = _Spec()
+
+    def check(self) -> None:
+        if not self.spec.containers:
+            raise invalid("needs at least one entry in `spec.containers`")
+        with within("spec.resources"):
+            pod_request.declared_nanos(self.spec.resources)
+        self.needs()
+
+    def needs(self) -> list[Need]:
+        """In the order in which the kubelet admits them."""
+        inits = [_need(container, is_init=True) for container in self.spec.init_containers]
+        return inits + [_need(container, is_init=False) for container in self.spec.containers]
+
+
+def _need(container: Container, *, is_init: bool) -> Need:
+    with within(f"container {quoted(container.name)}"):
+        requests = pod_request.declared_nanos(container.resources)
+        limits = pod_request.declared_nanos(Resources(limits=container.resources.limits))
+    return Need(
+        container.name,
+        {name: resources.to_units(name, nanos) for name, nanos in requests.items()},
+        is_init,
+        is_transient=is_init and container.restart_policy != "Always",
+        is_guaranteed=all(0 < limits.get(name, 0) == requests[name] for name in ("cpu", "memory")),
+    )

@@ -1,0 +1,129 @@
+"""Room that was promised to a pod, and that the node's topology object may not show yet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import xxhash
+from msgspec.structs import replace
+
+from fleetcrew.jobs.hints.machine import Machine, Mask, Numa, Topology
+from fleetcrew.kube import resources, times
+from fleetcrew.kube.values import Metadata, Object, Value
+
+Mode = Literal["predicted", "overreserve"]
+
+KEPT_SECONDS = 15 * 60
+# Fingerprints can disagree for ever, so a pod that has run this long is taken to be counted.
+_RUNNING_SECONDS = 180
+# A settled entry stays for replicas whose copy of the object lags behind.
+_SETTLED_SECONDS = 60
+_FINGERPRINTS_KEPT = 8
+
+
+class Holding(NamedTuple):
+    """What a pod holds on one NUMA node."""
+
+    id: int
+    amounts: tuple[tuple[str, int], ...]
+    cells: Mask = ()
+
+
+class _Metadata(Metadata, frozen=True):
+    uid: str = ""
+
+
+class _Spec(Value, frozen=True):
+    node_name: str = ""
+
+
+class _Status(Value, frozen=True):
+    phase: str = ""
+    start_time: str = ""
+
+
+class PlacedPod(Object, frozen=True):
+    metadata: _Metadata = _Metadata()
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+
+class Reserved(Value, frozen=True):
+    """Workers store these, so a field may be added but never renamed or removed."""
+
+    uid: str
+    holdings: tuple[Holding, ...]
+    namespace: str = ""
+    name: str = ""
+    made_at: float | None = None
+    topology_version: str = ""
+    fingerprints: tuple[str, ...] = ()
+    """Of the sets of pods that were seen on the node with this one among them."""
+    started_at: float | None = None
+    settled_at: float | None = None
+
+    def is_settled(self, topology: Topology, now: float) -> bool:
+        """Whether this copy of the node's object already counts the pod."""
+        if self.uid in topology.consumers or topology.fingerprint in self.fingerprints:
+            return True
+        has_run = self.started_at is not None and now - self.started_at >= _RUNNING_SECONDS
+        return has_run and self.made_at is not None and topology.version != self.topology_version
+
+    def is_over(self, now: float) -> bool:
+        is_old = self.made_at is not None and now - self.made_at >= KEPT_SECONDS
+        return is_old or (self.settled_at is not None and now - self.settled_at >= _SETTLED_SECONDS)
+
+
+def fingerprint(pods: Iterable[PlacedPod]) -> str:
+    """As the topology exporters compute it."""
+    hashes = (
+        xxhash.xxh64_intdigest(_bytes(pod.name), seed=xxhash.xxh64_intdigest(_bytes(pod.namespace)))
+        for pod in pods
+    )
+    return "pfp0v001" + xxhash.xxh64_hexdigest(
+        b"".join(h.to_bytes(8, "little") for h in sorted(hashes))
+    )
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def seen_among(entries: Iterable[Reserved], bound: Sequence[PlacedPod]) -> list[Reserved]:
+    """Note in each entry what the pods that are bound to its node show of it."""
+    by_uid, together = {pod.metadata.uid: pod for pod in bound}, fingerprint(bound)
+
+    def noted(entry: Reserved) -> Reserved:
+        if (pod := by_uid.get(entry.uid)) is None:
+            return entry
+        fingerprints = tuple(dict.fromkeys([*entry.fingerprints, together]))[-_FINGERPRINTS_KEPT:]
+        started_at = times.parse(pod.status.start_time) if pod.status.start_time else None
+        return replace(entry, fingerprints=fingerprints, started_at=started_at)
+
+    return [noted(entry) for entry in entries]
+
+
+def applied(machine: Machine, holdings: Sequence[Holding], mode: Mode) -> Machine:
+    ids = {numa.id for numa in machine.numa_nodes}
+    known = [holding for holding in holdings if holding.id in ids]
+
+    def reduced(numa: Numa) -> Numa:
+        taken, cells = dict[str, int](), numa.cells
+        for holding in known:
+            if mode == "overreserve" or holding.id == numa.id:
+                resources.add_to(taken, dict(holding.amounts))
+                if mode == "predicted" and holding.cells:
+                    cells = tuple(sorted(ids.intersection(holding.cells) | {numa.id}))
+        supplies = (
+            s._replace(available=max(s.available - taken.get(s.resource, 0), 0))
+            for s in numa.supplies
+        )
+        return numa._replace(supplies=tuple(supplies), cells=cells)
+
+    return replace(machine, numa_nodes=tuple(map(reduced, machine.numa_nodes)))
+
+
+ByNode = Mapping[str, Sequence[Reserved]]

@@ -1,0 +1,17 @@
+from fleetcrew.jobs.hints.request import HintsRequest
+from fleetcrew.jobs.request import Result
+from fleetcrew.runs import hints
+from fleetcrew.state.reservations import Reservations
+
+from . import base, extender
+
+
+def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
+    if request.cluster is None:
+        return hints.run(request, job.context)
+    shared = Reservations(job.redis, request.cluster)
+    return hints.run(request, job.context, shared.in_force(request.node_names, shared.now()))
+
+
+base.register(hints.KIND, _with_reservations)
+base.register(extender.KIND, extender.answer)
