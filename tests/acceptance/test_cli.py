@@ -53,7 +53,7 @@ def test_estimate_finds_the_workload_among_other_manifests_and_warns_of_what_it_
     assert "does not model topology spread" in done.stderr
 
 
-def as_json(text):
+def json_of(text):
     documents = list(yaml.safe_load_all(text))
     whole = documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}
     return json.dumps(whole, default=str, indent=4)
@@ -65,7 +65,7 @@ def as_json(text):
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: f"---\n{text}\n---\n# the end\n".encode(),
-        lambda text: as_json(text).encode("utf-16"),
+        lambda text: json_of(text).encode("utf-16"),
     ],
     ids=["bom", "powershell", "separators", "json"],
 )
