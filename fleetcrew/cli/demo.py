@@ -6,7 +6,18 @@ from typing import Any
 import click
 
 from fleetcrew import logs, settings
-from fleetcrew.cli import display, estimate, evict, hints, interpret, jobs, remote, status, up
+from fleetcrew.cli import (
+    display,
+    estimate,
+    evict,
+    hints,
+    interpret,
+    jobs,
+    provision,
+    remote,
+    status,
+    up,
+)
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.manifests import Workload
 from fleetcrew.client import Client, Gateway
@@ -85,6 +96,10 @@ def _tour(url: str, token: str) -> None:
     question = {"cluster": "west", "pod": sample_fleet.DATABASE, "showRoom": True}
     hints.show("west", client.run("hints", question, timeout=_JOB_SECONDS))
     display.line("This is a prediction. The kubelet does the pinning.")
+
+    _heading("provision: the cheapest nodes for the pending pods of lab")
+    question = {"cluster": "lab", "instanceTypes": sample_fleet.catalog()}
+    provision.show(client.run("provision", question, timeout=_JOB_SECONDS))
 
     _heading("The jobs that went through the queue")
     jobs.show(remote.newest(gateway, "jobs", 20, {}))

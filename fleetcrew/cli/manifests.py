@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from fleetcrew.cli import terminal
 from fleetcrew.cli.target import Target
 from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
@@ -12,6 +13,7 @@ from fleetcrew.runs import customizations
 
 # These are on every node, so they never keep a pod off one.
 _NODE_LOCAL_VOLUMES = {"configMap", "downwardAPI", "emptyDir", "hostPath", "projected", "secret"}
+_MAX_REPLICAS = 100_000
 
 
 class Workload(NamedTuple):
@@ -47,6 +49,42 @@ def only_pod(documents: list[Any]) -> dict[str, Any]:
     if len(found) != 1:
         raise invalid(f"holds {len(found)} pods or workloads; give one")
     return found[0].at(*workloads.POD_SPEC_PATHS[workloads.type_of(found[0])][:-1]).raw
+
+
+def as_pods(documents: list[Any], namespace: str | None) -> list[dict[str, Any]]:
+    """The manifests, with each workload that has replicas replaced by that many pods."""
+    objects = []
+    for entry in snapshot.flatten(documents, "documents"):
+        manifest = Fields(entry.whole())
+        if namespace:
+            manifest.raw["metadata"] = manifest.at("metadata").raw | {"namespace": namespace}
+        is_workload = workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
+        is_replicated = is_workload and entry.kind not in ("Pod", "DaemonSet")
+        objects += _replicas(manifest) if is_replicated else [manifest.raw]
+    return objects
+
+
+def _replicas(workload: Fields) -> list[dict[str, Any]]:
+    *to_spec, template, _ = workloads.POD_SPEC_PATHS[workloads.type_of(workload)]
+    spec, named = workload.at(*to_spec), workload.at("metadata")
+    key = "parallelism" if workload.text("kind") in ("Job", "CronJob") else "replicas"
+    count = spec.integer(key) if spec.has(key) else 1
+    count = min(count, spec.integer("completions")) if spec.has("completions") else count
+    if not 0 <= count <= _MAX_REPLICAS:
+        raise invalid(f"{spec.path}.{key}: use 0 to {_MAX_REPLICAS:,}")
+    if spec.each("volumeClaimTemplates"):
+        terminal.complain(f"warning: the volumeClaimTemplates of {named.text('name')} are left out")
+    pod, prefix = spec.at(template), f"{workload.text('kind').lower()}-{named.text('name')}"
+    metadata = pod.at("metadata").raw | {"namespace": named.text("namespace")}
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": metadata | {"name": f"{prefix}-{n}"},
+            "spec": pod.at("spec").raw,
+        }
+        for n in range(count)
+    ]
 
 
 def _may_run(manifest: Fields) -> bool:

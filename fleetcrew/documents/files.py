@@ -72,6 +72,13 @@ def only_mapping(documents: list[Any], what: str) -> dict[str, Any]:
     return present[0]
 
 
+def only_list(documents: list[Any], what: str) -> list[Any]:
+    present = [document for document in documents if document is not None]
+    if len(present) != 1 or not isinstance(present[0], list):
+        raise invalid(f"{what} must be one list")
+    return present[0]
+
+
 def _refuse_constant(name: str) -> None:
     raise invalid(f"{name} is not a JSON number")
 

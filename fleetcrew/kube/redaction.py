@@ -39,7 +39,13 @@ def redacted(item: dict[str, Any]) -> dict[str, Any]:
     spec, status = dict(item.get("spec") or {}), _without(item.get("status") or {}, "images")
     for key in spec.keys() & _CONTAINER_LISTS:
         spec[key] = [_container(container) for container in spec[key] or []]
+    if isinstance(spec.get("template"), dict):
+        spec["template"] = redacted(spec["template"])
+    if isinstance(spec.get("csi"), dict):  # a driver's attributes can hold credentials
+        spec["csi"] = _without(spec["csi"], "volumeAttributes")
     for key in status.keys() & _STATUS_LISTS:
         status[key] = [_without(entry, *_STATUS_SECRETS) for entry in status[key] or []]
     parts = {"metadata": metadata, "spec": spec, "status": status}
-    return item | {name: part for name, part in parts.items() if name in item}
+    return _without(item, "parameters") | {
+        name: part for name, part in parts.items() if name in item
+    }

@@ -35,14 +35,16 @@ class Requirement(Value, frozen=True):
                 return label is not None
             case "DoesNotExist":
                 return label is None
-            case "Gt" | "Lt" if label is not None and len(self.values) == 1:
+            case "Gt" | "Lt" | "Gte" | "Lte" if label is not None and len(self.values) == 1:
                 return self._compares(parse_int64(label), parse_int64(self.values[0]))
         return False
 
     def _compares(self, label: int | None, bound: int | None) -> bool:
         if label is None or bound is None:
             return False
-        return label > bound if self.operator == "Gt" else label < bound
+        if label == bound:
+            return self.operator in ("Gte", "Lte")  # Karpenter's own two
+        return (label > bound) == self.operator.startswith("Gt")
 
     def check(self, operators: tuple[str, ...]) -> None:
         if not self.key:

@@ -76,6 +76,7 @@ class Cluster(Model):
     snapshot: FilePath | None = None
     labels: dict[str, str] = {}
     allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
+    instance_types: FilePath | None = None
     metrics: Metrics = Metrics.model_construct()
     defaults: dict[str, dict[str, Any]] = {}
     interpret_kinds: list[Annotated[str, Field(pattern=r"^([a-z0-9.-]*/)?[A-Z][A-Za-z0-9]*$")]] = []

@@ -145,6 +145,19 @@ def _topology(node: str, *free_cpus: int) -> Manifest:
     }
 
 
+def catalog() -> list[Manifest]:
+    place = {"topology.kubernetes.io/zone": "a", "karpenter.sh/capacity-type": "on-demand"}
+    requirements = [{"key": k, "operator": "In", "values": [v]} for k, v in place.items()]
+    return [
+        {
+            "name": f"general-{cpus}",
+            "resources": {"cpu": str(cpus), "memory": f"{cpus * 4}Gi"},
+            "offerings": [{"Price": price, "Requirements": requirements}],
+        }
+        for cpus, price in {4: 0.2, 8: 0.36, 16: 0.7}.items()
+    ]
+
+
 def objects(name: str) -> Iterator[Manifest]:
     cluster, dice = _CLUSTERS[name], random.Random(name)
     for pool in cluster.pools:
@@ -155,6 +168,7 @@ def objects(name: str) -> Iterator[Manifest]:
         yield from _hot_node()
     if name == "lab":
         yield from (_pod(f"notebook-{n}", "", {"cpu": "3", "memory": "8Gi"}) for n in range(3))
+        yield {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "small"}}
     if name == "west":
         yield from (_topology("large-1", 11, 10, 14, 11), _topology("large-2", 10, 11, 9, 10))
         yield {

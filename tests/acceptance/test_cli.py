@@ -53,6 +53,16 @@ def test_estimate_finds_the_workload_among_other_manifests_and_warns_of_what_it_
     assert "does not model topology spread" in done.stderr
 
 
+def test_provision_prices_a_manifest_without_a_cluster():
+    web = json.dumps(deployment(replicas=6, cpu="3")).encode()
+    catalog = ROOT / "config/examples/instance-types.yaml"
+
+    done = fleetcrew("provision", "-f", "-", "--instance-types", catalog, stdin=web)
+
+    assert "6 on 2 new ones, for 0.9000 an hour" in " ".join(done.stdout.split())
+    assert "there is no NodePool" in done.stderr
+
+
 def json_of(text):
     documents = list(yaml.safe_load_all(text))
     whole = documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}

@@ -1,0 +1,1 @@
+"""The `provision` job: the cheapest nodes to add so that pending pods can run."""

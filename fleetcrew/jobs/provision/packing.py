@@ -1,0 +1,189 @@
+"""Packs groups of identical pods onto priced machines, by column generation.
+
+A column is one way to fill one machine. A linear program chooses how many of each to buy; its dual
+prices tell a knapsack which new column would help. The solution is rounded down, and the pods that
+are left are solved again. Every loop is bounded by a count, so that plans repeat.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetcrew.jobs.provision import exact
+from fleetcrew.jobs.provision.problem import Flags, Vector
+
+_Reals = NDArray[np.float64]
+
+_FIRST_ROUNDS = 40
+_LATER_ROUNDS = 6
+_PATIENCE = 4
+_VARIANTS = 3
+_NOISE = 0.06
+_TOLERANCE = 1e-6
+# The linear program and the knapsack grow with the number of groups.
+_MAX_GROUPS = 250
+
+
+class Column(NamedTuple):
+    machine: int
+    pods: Vector
+    """How many of each group."""
+
+
+@dataclass(frozen=True)
+class Goods:
+    need: Vector
+    """By group and resource."""
+    room: Vector
+    """By machine and resource. The cheapest machine is first."""
+    price: _Reals
+    allowed: Flags
+    """By machine and group. Every group has a machine that holds one of its pods."""
+
+    def cheapest_for(self, pods: Vector) -> int | None:
+        holds = (self.room >= pods @ self.need).all(axis=1) & self.allowed[:, pods > 0].all(axis=1)
+        return int(holds.argmax()) if holds.any() else None
+
+
+def pack(goods: Goods, counts: Vector) -> list[Column]:
+    useful = _undominated(goods)
+    parts = -(-len(counts) // _MAX_GROUPS)
+    bought = []
+    for part in range(parts):
+        groups = np.arange(part, len(counts), parts)
+        some = Goods(
+            goods.need[groups],
+            goods.room[useful],
+            goods.price[useful],
+            goods.allowed[useful][:, groups],
+        )
+        for machine, pods in _Packer(some, counts[groups], effort=1 / parts).solve():
+            whole = np.zeros_like(counts)
+            whole[groups] = pods
+            bought.append(Column(useful[machine], whole))
+    return bought
+
+
+def _undominated(goods: Goods) -> list[int]:
+    """Without the machines that an earlier, and so no dearer, one can always stand in for."""
+    kept: list[int] = []
+    for machine in np.flatnonzero(goods.allowed.any(axis=1)).tolist():
+        is_as_large = (goods.room[kept] >= goods.room[machine]).all(axis=1)
+        if not (is_as_large & (goods.allowed[kept] >= goods.allowed[machine]).all(axis=1)).any():
+            kept.append(machine)
+    return kept
+
+
+class _Packer:
+    def __init__(self, goods: Goods, counts: Vector, effort: float) -> None:
+        self._goods, self._left, self._effort = goods, counts.copy(), effort
+        self._dice = np.random.default_rng(0)
+        self._columns: dict[bytes, Column] = {}
+
+    def solve(self) -> list[Column]:
+        bought: list[Column] = []
+        rounds = _FIRST_ROUNDS
+        while self._left.sum() > exact.MAX_PODS:
+            amounts = self._relaxed(max(round(rounds * self._effort), 1))
+            columns, rounds = list(self._columns.values()), _LATER_ROUNDS
+            whole = np.floor(amounts + _TOLERANCE).astype(int)
+            if not whole.any():
+                whole[amounts.argmax()] = 1
+            for index in np.flatnonzero(whole).tolist():
+                for _ in range(whole[index]):
+                    if column := self._column(np.minimum(columns[index].pods, self._left)):
+                        bought.append(column)
+                        self._left -= column.pods
+        return bought + self._last_few()
+
+    def _column(self, pods: Vector) -> Column | None:
+        machine = self._goods.cheapest_for(pods) if pods.any() else None
+        return None if machine is None else Column(machine, pods)
+
+    def _last_few(self) -> list[Column]:
+        groups = np.repeat(np.arange(len(self._left)), self._left)
+
+        def column_of(positions: Sequence[int]) -> Column | None:
+            return self._column(np.bincount(groups[list(positions)], minlength=len(self._left)))
+
+        def price_of(positions: Sequence[int]) -> float | None:
+            column = column_of(positions)
+            return float(self._goods.price[column.machine]) if column else None
+
+        return list(filter(None, map(column_of, exact.cheapest(len(groups), price_of))))
+
+    def _relaxed(self, rounds: int) -> _Reals:
+        """How many of each column to buy, in fractions."""
+        program = highspy.Highs()
+        for option, value in {"output_flag": False, "threads": 1, "presolve": "off"}.items():
+            program.setOptionValue(option, value)
+        count, nothing = len(self._left), np.array([], dtype=np.int32)
+        program.addRows(
+            count,
+            self._left.astype(float),
+            np.full(count, highspy.kHighsInf),
+            0,
+            nothing,
+            nothing,
+            np.array([]),
+        )
+        earlier, self._columns = self._columns.values(), {}
+        singles = np.diag(np.minimum(self._left, 1))
+        self._offer(
+            program, [*singles, *(np.minimum(column.pods, self._left) for column in earlier)]
+        )
+        fruitless = 0
+        for _ in range(rounds):
+            program.run()
+            duals = np.maximum(program.getSolution().row_dual, 0)
+            fruitless = 0 if self._offer(program, self._fillings(duals)) else fruitless + 1
+            if fruitless == _PATIENCE:
+                break
+        program.run()
+        return np.array(program.getSolution().col_value)
+
+    def _offer(self, program: highspy.Highs, fillings: Iterable[Vector]) -> int:
+        before = len(self._columns)
+        for pods in fillings:
+            if pods.tobytes() not in self._columns and (column := self._column(pods)):
+                self._columns[pods.tobytes()] = column
+                rows = np.flatnonzero(pods).astype(np.int32)
+                price = self._goods.price[column.machine]
+                program.addCol(
+                    price, 0, highspy.kHighsInf, len(rows), rows, pods[rows].astype(float)
+                )
+        return len(self._columns) - before
+
+    def _fillings(self, duals: _Reals) -> Vector:
+        """Fill every machine at once, greedily by value for the room that is scarcest in it.
+
+        Gives those fillings that are worth more than their machine costs.
+        """
+        goods, groups = self._goods, np.flatnonzero((self._left > 0) & (duals > 0))
+        machines = np.tile(np.arange(len(goods.price)), _VARIANTS)
+        need, free = goods.need[groups], goods.room[machines]
+        wanted = goods.allowed[np.ix_(machines, groups)] * self._left[groups]
+        value = duals[groups] * self._dice.normal(1, _NOISE, wanted.shape)
+        value[: len(goods.price)] = duals[groups]
+        pods = np.zeros((len(machines), len(self._left)), dtype=np.int64)
+        rows = np.arange(len(machines) if len(groups) else 0)
+        while len(rows):
+            fits = wanted[rows] > 0
+            for resource in range(need.shape[1]):
+                fits &= need[:, resource] <= free[rows, resource, None]
+            share = (1 / np.maximum(free[rows], 1)) @ need.T
+            best = np.where(fits, value[rows] / share, -1).argmax(axis=1)
+            has_room = fits[np.arange(len(rows)), best]
+            rows, best = rows[has_room], best[has_room]
+            most = np.where(
+                need[best] > 0, free[rows] // np.maximum(need[best], 1), wanted[rows, best, None]
+            ).min(axis=1)
+            taken = np.minimum(np.maximum(most // 2, 1), wanted[rows, best])
+            pods[rows, groups[best]] += taken
+            wanted[rows, best] -= taken
+            free[rows] -= taken[:, None] * need[best]
+        return np.asarray(pods[pods @ duals > goods.price[machines] * (1 + _TOLERANCE)])

@@ -1,0 +1,5 @@
+from fleetcrew.runs import provision
+
+from . import base
+
+base.register(provision.KIND)
