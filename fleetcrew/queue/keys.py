@@ -25,4 +25,7 @@ LAST_TRY = "fleetcrew:last-try:"  # per worker: the tag that is on its last try
 DELAYED = "fleetcrew:delayed:"  # per queue: messages by when they are due
 WAKE = "fleetcrew:wake:"  # per queue: what idle workers block on
 
+CHANNEL = "fleetcrew:channel:"  # per channel: its state, batches and outcomes; expires once drained
+CHANNELS = "fleetcrew:channels"  # the names of those that are not drained
+
 ENDINGS = "fleetcrew:endings"  # a pub/sub channel: the id of each job that ends
