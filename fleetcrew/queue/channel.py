@@ -97,7 +97,9 @@ class Receiver(_Handle):
     def receive(self) -> Delivery | NoBatch:
         token = uuid.uuid4().hex
         first, *body = self._call("receive", _ABANDONED, token=token, max_deliveries=MAX_DELIVERIES)
-        return Delivery(first, msgspec.json.decode(body[0]), token) if body else NoBatch(first)
+        if not body:
+            return NoBatch(first.decode())
+        return Delivery(first.decode(), msgspec.json.decode(body[0]), token)
 
     def renew(self, delivery: Delivery) -> bool:
         return bool(self._call("renew", id=delivery.id, token=delivery.token))
@@ -109,10 +111,10 @@ class Receiver(_Handle):
     def outcomes(self) -> dict[str, Outcome]:
         stored = self._call("outcomes")
         return {
-            batch_id: msgspec.json.decode(text, type=Outcome)
+            batch_id.decode(): msgspec.json.decode(text, type=Outcome)
             for batch_id, text in zip(stored[::2], stored[1::2], strict=True)
         }
 
 
 def undrained(client: redis.Redis) -> list[str]:
-    return sorted(client.sscan_iter(keys.CHANNELS))
+    return sorted({name.decode() for name in client.sscan_iter(keys.CHANNELS)})

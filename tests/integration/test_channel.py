@@ -25,6 +25,11 @@ def server(tmp_path):
     assert leaked == []
 
 
+@pytest.fixture
+def client(server):
+    return redis.Redis.from_url(server.url)
+
+
 def filled(client, *batch_ids):
     sender = Sender.open(client, "work")
     for batch_id in batch_ids:
@@ -39,7 +44,7 @@ def next_delivery(receiver):
 
 def consume(url):
     """Gives the batches that this process settled, once it has seen the channel drained."""
-    receiver, settled = Receiver(redis.Redis.from_url(url, decode_responses=True), "work"), []
+    receiver, settled = Receiver(redis.Redis.from_url(url), "work"), []
     while (got := receiver.receive()) is not NoBatch.DRAINED:
         if got is NoBatch.EMPTY:
             time.sleep(0.01)
@@ -49,16 +54,16 @@ def consume(url):
 
 
 def take_and_hang(url, has_taken):
-    Receiver(redis.Redis.from_url(url, decode_responses=True), "work", 1).receive()
+    Receiver(redis.Redis.from_url(url), "work", 1).receive()
     has_taken.set()
     time.sleep(600)
 
 
-def test_each_batch_settles_once_and_every_consumer_sees_drained(server):
-    sender = Sender.open(server.client, "work")
+def test_each_batch_settles_once_and_every_consumer_sees_drained(server, client):
+    sender = Sender.open(client, "work")
     with processes.Pool(3) as pool:
         consumers = [pool.apply_async(consume, [server.url]) for _ in range(3)]
-        until(lambda: sender.renew() or len(server.client.client_list()) == 4)
+        until(lambda: sender.renew() or len(client.client_list()) == 5)
         for number in [*range(300), *range(300)]:
             sender.send(str(number), number)
         assert not any(consumer.ready() for consumer in consumers)
@@ -66,12 +71,12 @@ def test_each_batch_settles_once_and_every_consumer_sees_drained(server):
         settled = [number for consumer in consumers for number in consumer.get(60)]
 
     assert sorted(settled) == list(range(300))
-    assert Receiver(server.client, "work").outcomes() == {str(n): Outcome(n * 2) for n in settled}
-    assert channel.undrained(server.client) == []
+    assert Receiver(client, "work").outcomes() == {str(n): Outcome(n * 2) for n in settled}
+    assert channel.undrained(client) == []
 
 
-def test_a_closed_channel_takes_nothing_and_gives_what_it_holds_in_order(server):
-    sender, receiver = filled(server.client, "z", "a"), Receiver(server.client, "work")
+def test_a_closed_channel_takes_nothing_and_gives_what_it_holds_in_order(client):
+    sender, receiver = filled(client, "z", "a"), Receiver(client, "work")
 
     with pytest.raises(ChannelClosed):
         sender.send("late", {})
@@ -79,19 +84,19 @@ def test_a_closed_channel_takes_nothing_and_gives_what_it_holds_in_order(server)
     first, second = receiver.receive(), receiver.receive()
 
     assert (first.body, second.body) == ({"of": "z"}, {"of": "a"})
-    assert Sender.open(server.client, "work") is None
+    assert Sender.open(client, "work") is None
     failure = Outcome.of_failure(JobError("no room", "Unavailable"))
     receiver.ack(first, failure)
-    assert (receiver.receive(), channel.undrained(server.client)) == (NoBatch.EMPTY, ["work"])
+    assert (receiver.receive(), channel.undrained(client)) == (NoBatch.EMPTY, ["work"])
     receiver.ack(second, Outcome([]))
     receiver.ack(second, Outcome("changed"))
     assert receiver.receive() is NoBatch.DRAINED
     assert receiver.outcomes() == {"z": failure, "a": Outcome([])}
 
 
-def test_a_killed_consumers_batch_is_taken_over(server):
-    filled(server.client, "only")
-    receiver, has_taken = Receiver(server.client, "work"), processes.Event()
+def test_a_killed_consumers_batch_is_taken_over(server, client):
+    filled(client, "only")
+    receiver, has_taken = Receiver(client, "work"), processes.Event()
     doomed = processes.Process(target=take_and_hang, args=[server.url, has_taken], daemon=True)
     doomed.start()
     assert has_taken.wait(60)
@@ -102,9 +107,9 @@ def test_a_killed_consumers_batch_is_taken_over(server):
     assert receiver.outcomes() == {"only": Outcome("done")}
 
 
-def test_a_replaced_token_is_refused_and_a_renewed_one_is_not_replaced(server):
-    filled(server.client, "only")
-    hasty, patient = Receiver(server.client, "work", BRIEF), Receiver(server.client, "work")
+def test_a_replaced_token_is_refused_and_a_renewed_one_is_not_replaced(client):
+    filled(client, "only")
+    hasty, patient = Receiver(client, "work", BRIEF), Receiver(client, "work")
     stale, fresh = hasty.receive(), next_delivery(hasty)
 
     assert patient.renew(fresh)
@@ -116,9 +121,9 @@ def test_a_replaced_token_is_refused_and_a_renewed_one_is_not_replaced(server):
     assert patient.outcomes() == {"only": Outcome("fresh")}
 
 
-def test_a_batch_that_nobody_finishes_fails_after_five_deliveries(server):
-    filled(server.client, "poison")
-    receiver = Receiver(server.client, "work", BRIEF)
+def test_a_batch_that_nobody_finishes_fails_after_five_deliveries(client):
+    filled(client, "poison")
+    receiver = Receiver(client, "work", BRIEF)
 
     *_, last = (next_delivery(receiver) for _ in range(5))
     time.sleep(BRIEF * 2)
@@ -128,10 +133,10 @@ def test_a_batch_that_nobody_finishes_fails_after_five_deliveries(server):
     assert receiver.outcomes()["poison"].error["code"] == "WorkerLost"
 
 
-def test_a_channel_closes_when_its_owners_lease_runs_out(server):
-    sender = Sender.open(server.client, "work", BRIEF)
+def test_a_channel_closes_when_its_owners_lease_runs_out(client):
+    sender = Sender.open(client, "work", BRIEF)
 
-    until(lambda: Receiver(server.client, "work").receive() is NoBatch.DRAINED)
+    until(lambda: Receiver(client, "work").receive() is NoBatch.DRAINED)
 
     with pytest.raises(ChannelClosed):
         sender.send("late", {})
