@@ -57,8 +57,8 @@ class RunningJob:
 class PostponedError(Exception):
     """Raised by a job that must wait: it is queued again, and holds no slot meanwhile."""
 
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+    def __init__(self, seconds: float, *, stays_running: bool = False) -> None:
+        self.seconds, self.stays_running = seconds, stays_running
 
 
 def register(kind: Kind[R], work: Callable[[R, RunningJob], Result] | None = None) -> None:
@@ -116,7 +116,9 @@ class _Attempt:
             )
             return json_text.encode(work(request, job))
         except PostponedError as wait:
-            tries.postpone(self._app.redis, self._delivery, wait.seconds)
+            tries.postpone(
+                self._app.redis, self._delivery, wait.seconds, stays_running=wait.stays_running
+            )
             raise Ignore from None
         except JobError as error:
             return error

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.kube import KubeApi
+from tests.support.launching import Scene
 from tests.support.service import Service
 from tests.support.witness import Witness
 
@@ -62,3 +63,12 @@ def witnessed(make_service, witness):
 def kube(tmp_path_factory):
     with KubeApi(tmp_path_factory.mktemp("kube")) as api:
         yield api
+
+
+@pytest.fixture
+def scene(kube, tmp_path, make_service):
+    if kube.request("GET", "/apis/karpenter.sh/v1").status == 404:
+        kube.define("karpenter.sh/v1", "NodePool", namespaced=False)
+    scene = Scene(kube, tmp_path, make_service)
+    yield scene
+    scene.clear()

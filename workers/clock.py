@@ -1,5 +1,6 @@
 """The schedules' clock. Every replica runs one; Redis lets each slot through once."""
 
+import dataclasses
 import threading
 import uuid
 
@@ -13,7 +14,7 @@ from fleetcrew.jobs.hints import extender
 from fleetcrew.queue import connection, intake, records
 from fleetcrew.queue.scripting import milliseconds
 from fleetcrew.settings import Cluster, Schedule, Settings
-from fleetcrew.state import clock
+from fleetcrew.state import clock, launch_calls
 from fleetcrew.state.reservations import Reservations
 
 _TICK_SECONDS = 0.5
@@ -63,6 +64,18 @@ class Clock:
                 except JobError as error:
                     log.error("schedule.missed", schedule=schedule.name, cause=str(error))
                 self._fired[schedule.name] = starts_at_ms
+        for cluster in self._settings.clusters or []:
+            if cluster.provider and "launch" in cluster.allow:
+                self._sweep_launches(cluster.name, cluster.provider.sweep_seconds, now_ms)
+
+    def _sweep_launches(self, cluster: str, every_seconds: float, now_ms: int) -> None:
+        series, starts_at_ms = f"(launch):{cluster}", now_ms - now_ms % milliseconds(every_seconds)
+        if self._fired.get(series) != starts_at_ms:
+            self._fired[series] = starts_at_ms
+            remember_ms = milliseconds(2 * every_seconds + self._settings.job_timeout_seconds)
+            slot = intake.Slot(series, starts_at_ms, remember_ms)
+            call = dataclasses.replace(launch_calls.new(self._settings, cluster), slot=slot)
+            intake.accept(self._client, self._settings, call)
 
     def _clusters_of(self, schedule: Schedule) -> list[Cluster]:
         if schedule is not _EXTENDER_SWEEP:

@@ -11,6 +11,8 @@ from fleetcrew.errors import within
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE
 from fleetcrew.jobs.request import Result
 
+_PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
+_LAUNCH = styled(" LAUNCH: these nodes were really ordered ", "bold reverse red")
 _ON_DEMAND = {"key": CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}
 _ANY_POOL = {
     "apiVersion": "karpenter.sh/v1",
@@ -31,13 +33,16 @@ _ANY_POOL = {
 )
 @click.option("--instance-types", metavar="FILE", help="The catalog. Default: the cluster's.")
 @click.option(
-    "--mode", type=click.Choice(["plan"], case_sensitive=False), default="plan", expose_value=False
+    "--mode",
+    type=click.Choice(["plan", "launch"], case_sensitive=False),
+    default="plan",
+    help="Launching needs a gateway, and the cluster's `provider` and `allow`. Default: plan.",
 )
 @options.question
 def command(
-    filenames: tuple[str, ...], instance_types: str | None, output: str, **where: Any
+    filenames: tuple[str, ...], instance_types: str | None, mode: str, output: str, **where: Any
 ) -> None:
-    """Plan the cheapest nodes for a cluster's pending pods, or for manifests. Nothing is bought."""
+    """Plan the cheapest nodes for a cluster's pending pods, or for manifests, or launch them."""
     target = Target(**where)
     request = _of_manifests(filenames, target) if filenames else target.source()
     if instance_types:
@@ -46,8 +51,14 @@ def command(
             request["instanceTypes"] = files.only_list(documents, "a catalog")
     elif "objects" in request:
         raise click.UsageError("give --instance-types FILE")
-    result = target.run("provision", request | {"mode": "Plan"})
+    result = target.run("provision", request | {"mode": mode.title()})
     display.emit(result, output, lambda: show(result))
+    if _failed(result):
+        raise SystemExit(1)
+
+
+def _failed(result: Result) -> list[Result]:
+    return [launch for launch in result.get("launches", ()) if launch["state"] == "Failed"]
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
@@ -68,7 +79,7 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
 
 def show(result: Result) -> None:
     counts = result["summary"]
-    display.line(styled(" PLAN: nothing was bought ", "bold reverse cyan"))
+    display.line(_LAUNCH if "launches" in result else _PLAN)
     display.line(
         f"Of {counts['pending']:,} pending pods, ",
         f"{counts['onExistingNodes']:,} fit on existing nodes and ",
@@ -104,6 +115,9 @@ def show(result: Result) -> None:
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
+    for launch in _failed(result):
+        error = launch["error"]
+        display.line(f"The launch {launch['id']} failed. {error['code']}: {error['message']}")
     for pool in result["skippedNodePools"]:
         display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
     if ignored := result["ignoredPreferences"]:

@@ -80,6 +80,12 @@ class LiveCluster:
         """Asked of discovery, since a list of an absent type answers 403 to a narrow role."""
         return self.served(api_type.api_version, api_type.kind) is not None
 
+    def served_in_group(self, group: str, kind: str) -> ApiType | None:
+        """In the version that the server prefers."""
+        known = (*self._discovery.served, *self._discovery.failed)
+        versions = (version for version in known if values.group_of(version) == group)
+        return next(filter(None, (self.served(version, kind) for version in versions)), None)
+
     def is_down(self, api_type: ApiType) -> bool:
         """Whether the type is registered, and the server behind it does not answer."""
         return api_type.api_version in self._discovery.failed

@@ -5,6 +5,7 @@ import functools
 from fastapi import APIRouter, FastAPI
 
 from fleetcrew.gateway import (
+    admission,
     alerts,
     cloudevents,
     clusters,
@@ -18,7 +19,18 @@ from fleetcrew.gateway import (
 )
 from fleetcrew.gateway.services import Services
 
-_PARTS = (jobs, clusters, writes, alerts, cloudevents, karmada, extender, probes, reference)
+_PARTS = (
+    jobs,
+    clusters,
+    writes,
+    alerts,
+    admission,
+    cloudevents,
+    karmada,
+    extender,
+    probes,
+    reference,
+)
 
 
 def of_routers(services: Services, *routers: APIRouter, openapi_url: str | None = None) -> FastAPI:

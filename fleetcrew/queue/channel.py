@@ -104,9 +104,21 @@ class Receiver(_Handle):
     def renew(self, delivery: Delivery) -> bool:
         return bool(self._call("renew", id=delivery.id, token=delivery.token))
 
+    def give_back(self, delivery: Delivery, after_seconds: float) -> None:
+        Receiver(self._client, self.name, after_seconds).renew(delivery)
+
     def ack(self, delivery: Delivery, outcome: Outcome) -> bool:
         """False if the batch is no longer this consumer's. Only the first outcome is kept."""
         return bool(self._call("ack", outcome, id=delivery.id, token=delivery.token))
+
+    def is_drained(self) -> bool:
+        return self._look() == b"drained"
+
+    def wants_a_consumer(self) -> bool:
+        return self._look() == b"free"
+
+    def _look(self) -> bytes:
+        return bytes(self._call("look", _ABANDONED, max_deliveries=MAX_DELIVERIES))
 
     def outcomes(self) -> dict[str, Outcome]:
         stored = self._call("outcomes")

@@ -47,9 +47,13 @@ class NewJob:
     slot: Slot | None = None
     answer_within_seconds: float | None = None
     """Makes it a call: not listed, dropped after this long, and soon forgotten."""
+    own_queue: str | None = None
+    """For a call that is too slow for the pool of calls."""
 
     @property
     def queue(self) -> str:
+        if self.own_queue:
+            return self.own_queue
         return self.kind if self.answer_within_seconds is None else names.CALLS
 
     @property

@@ -71,9 +71,12 @@ def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
     return Claim(Verdict(verdict), request, sender.decode(), int(tries))
 
 
-def postpone(client: redis.Redis, delivery: Delivery, seconds: float) -> None:
+def postpone(
+    client: redis.Redis, delivery: Delivery, seconds: float, *, stays_running: bool
+) -> None:
     options = {"id": delivery.job_id, "tag": delivery.tag, "delay_ms": milliseconds(seconds)}
-    until_it_works(lambda: _postpone(client, **options))
+    state = "running" if stays_running else "queued"
+    until_it_works(lambda: _postpone(client, state=state, **options))
 
 
 def finish(client: redis.Redis, settings: Settings, job_id: str, outcome: bytes | JobError) -> bool:

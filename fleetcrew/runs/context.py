@@ -63,7 +63,7 @@ class Context:
         if request.cluster is None:
             return Snapshot(request.objects or [])
         cluster = self.cluster(request.cluster)
-        return self._saved(cluster) if cluster.snapshot else self._live(cluster)
+        return self._saved(cluster) if cluster.snapshot else self.live(cluster)
 
     def _saved(self, cluster: Cluster) -> Snapshot:
         assert cluster.snapshot
@@ -72,7 +72,7 @@ class Context:
         except JobError as error:
             raise JobError(f"cluster {cluster.name!r}: {error}", "ClusterUnavailable") from None
 
-    def _live(self, cluster: Cluster) -> "LiveCluster":
+    def live(self, cluster: Cluster) -> "LiveCluster":
         from fleetcrew.clusters.api_server import ApiServer
         from fleetcrew.clusters.live import LiveCluster
 

@@ -23,7 +23,7 @@ SUMMARIES = {
     "interpret": "Ask a Lua customization, or a built-in rule, about one object.",
     "evict": "Relieve nodes that are short of memory, or plan how.",
     "hints": "Predict which nodes would admit a pod, and on which NUMA nodes.",
-    "provision": "Plan the cheapest new nodes for pending pods, or for manifests.",
+    "provision": "Plan the cheapest new nodes for pending pods, and launch them.",
 }
 NAMES = tuple(SUMMARIES)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic.alias_generators import to_camel
 
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted
@@ -41,7 +42,13 @@ def _check_names_differ(entries: Sequence[Any]) -> None:
 FilePath = Annotated[Path, pydantic.BeforeValidator(_beside_the_file)]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
 Selector = Annotated[LabelSelector, FromKube()]
+Seconds = Annotated[float, Field(ge=1, le=86400)]
 _NAMES_DIFFER = checked(_check_names_differ)
+# Per kind, the keys that it requires and those that it may have.
+_PROVIDER_KEYS = {
+    "clusterapi": (("namespace", "cluster_name", "prices"), ("kubeconfig", "context")),
+    "ec2": (("region", "launch_template", "subnets"), ("endpoint_url",)),
+}
 
 
 def _check_pattern(pattern: str) -> None:
@@ -68,6 +75,38 @@ class Metrics(Model):
         return self
 
 
+class Provider(Model):
+    kind: Literal["kwok", "clusterapi", "ec2"]
+    mode: Literal["Plan", "Launch"] = "Plan"
+    window_idle_seconds: Seconds = 1
+    window_max_seconds: Seconds = 10
+    sweep_seconds: Seconds = 30
+    batch_lease_seconds: Seconds = 60
+    launch_timeout_seconds: Seconds = 300
+    registration_timeout_seconds: Seconds = 900
+
+    kubeconfig: FilePath | None = None
+    context: str | None = None
+    namespace: Name | None = None
+    cluster_name: Name | None = None
+    prices: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+
+    region: Name | None = None
+    launch_template: Name | None = None
+    subnets: dict[str, str] = {}
+    endpoint_url: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _has_the_keys_of_its_kind(self) -> Self:
+        for kind, (required, optional) in _PROVIDER_KEYS.items():
+            for name in (*required, *optional):
+                if kind != self.kind and getattr(self, name):
+                    raise ValueError(f"`{to_camel(name)}` is only for the kind {kind}")
+                if kind == self.kind and name in required and not getattr(self, name):
+                    raise ValueError(f"the kind {kind} needs `{to_camel(name)}`")
+        return self
+
+
 class Cluster(Model):
     name: Annotated[str, checked(_check_dns_label)]
     kubeconfig: FilePath | None = None
@@ -77,6 +116,7 @@ class Cluster(Model):
     labels: dict[str, str] = {}
     allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
     instance_types: FilePath | None = None
+    provider: Provider | None = None
     metrics: Metrics = Metrics.model_construct()
     defaults: dict[str, dict[str, Any]] = {}
     interpret_kinds: list[Annotated[str, Field(pattern=r"^([a-z0-9.-]*/)?[A-Z][A-Za-z0-9]*$")]] = []
@@ -85,6 +125,18 @@ class Cluster(Model):
     def _has_one_source(self) -> Self:
         if sum(map(bool, (self.kubeconfig or self.context, self.in_cluster, self.snapshot))) > 1:
             raise ValueError("give only one of `kubeconfig` and `context`, `inCluster`, `snapshot`")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _suits_its_provider(self) -> Self:
+        if self.provider is None:
+            return self
+        if self.snapshot:
+            raise ValueError("a `snapshot` takes no `provider`")
+        if self.provider.mode == "Launch" and "launch" not in self.allow:
+            raise ValueError("the provider's mode Launch needs launch in `allow`")
+        if self.provider.kind == "ec2" and not self.instance_types:
+            raise ValueError("the provider ec2 needs `instanceTypes`")
         return self
 
 

@@ -44,6 +44,8 @@ class Gate:
     job: str
     sender: str
     is_dry_run: bool = False
+    step: str = ""
+    """Tells apart the writes of one job to one object."""
 
     def check(self) -> None:
         """Raise Forbidden or Paused. Enough for a dry run, which leaves no trail."""
@@ -103,7 +105,9 @@ class Gate:
 
     def _entry_id(self, write: Write) -> str:
         """The same in every try of a job, so that a later try completes the entry of an earlier."""
-        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.job}/{write.name}/{write.uid}"))
+        return str(
+            uuid.uuid5(uuid.NAMESPACE_OID, f"{self.job}/{write.name}/{write.uid}{self.step}")
+        )
 
     def _entry(self, write: Write) -> dict[str, str]:
         who = {"job": self.job, "by": self.sender, "cluster": self.cluster.name}

@@ -63,6 +63,17 @@ def test_provision_prices_a_manifest_without_a_cluster():
     assert "there is no NodePool" in done.stderr
 
 
+def test_a_price_list_becomes_a_catalog(tmp_path):
+    example = (ROOT / "docs/provision.md").read_text().partition("```csv\n")[2].partition("```")[0]
+    (tmp_path / "prices.csv").write_text(example)
+    script = [sys.executable, ROOT / "config/examples/catalog_from_csv.py", tmp_path / "prices.csv"]
+
+    catalog = subprocess.run(script, capture_output=True, check=True).stdout
+
+    result = as_json("provision", "-f", DEPLOYMENT, "--instance-types", "-", stdin=catalog)
+    assert result["totalPrice"] == 0.2
+
+
 def json_of(text):
     documents = list(yaml.safe_load_all(text))
     whole = documents[0] if len(documents) == 1 else {"kind": "List", "items": documents}

@@ -3,10 +3,9 @@
 import json
 
 from tests.support import processes
+from tests.support.launching import UNSCHEDULABLE
 from tests.support.objects import pod
 from tests.support.provision import instance_type, pool
-
-UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
 
 
 def test_only_pods_that_the_scheduler_gave_up_on_get_nodes(kube, tmp_path, make_service):
@@ -29,7 +28,7 @@ def test_only_pods_that_the_scheduler_gave_up_on_get_nodes(kube, tmp_path, make_
     kube.define("karpenter.sh/v1", "NodePool", namespaced=False)
     kube.create(pool())
     assert [new["pods"] for new in job()["result"]["nodes"]] == [["default/stuck"]]
-    assert job(mode="Launch")["error"]["code"] == "Unsupported"
+    assert job(mode="Launch")["error"]["code"] == "InvalidRequest", "it has no provider"
     saved = processes.fleetcrew("snapshot", "--kubeconfig", config).stdout
     arguments = ("provision", "--snapshot", "-", "--instance-types", catalog, "-o", "json")
     shown = processes.fleetcrew(*arguments, stdin=saved.encode())

@@ -15,6 +15,7 @@ from tests.support.processes import Process, fleetcrew
 from tests.support.waiting import until
 
 USERS = ("admin", "worker", "stranger")
+_BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 _PLURALS = {
     "nodemetrics": "nodes",
     "podmetrics": "pods",
@@ -166,9 +167,10 @@ class KubeApi:
         printed = fleetcrew("rbac", *arguments).stdout
         name = f"fleetcrew-{user}"
         self.kubectl("apply", "-f", "-", stdin=printed.replace("name: fleetcrew", f"name: {name}"))
-        self.kubectl(
-            "create", "clusterrolebinding", name, f"--clusterrole={name}", f"--user={user}"
-        )
+        if self.request("GET", f"{_BINDINGS}/{name}").status == 404:
+            self.kubectl(
+                "create", "clusterrolebinding", name, f"--clusterrole={name}", f"--user={user}"
+            )
         until(lambda: self.request("GET", "/api/v1/nodes", user=user).status == 200)
 
     def __enter__(self):

@@ -22,6 +22,7 @@ BOUNDED_KEYS = {
         "leases",
         "leased",
         "pauses",
+        "channels",
     )
 }
 
@@ -74,5 +75,9 @@ class RedisServer:
         if prefix in ("fleetcrew:job", "fleetcrew:request"):  # by the limit on waiting jobs
             state = self.client.hget(f"fleetcrew:job:{name}", "state")
             return state in ("queued", "running") or self.client.ttl(key) != -1
+        if prefix in ("fleetcrew:launches", "fleetcrew:reserved", "fleetcrew:observed"):
+            return True  # by the unfinished launches and the pools
+        if key.startswith("fleetcrew:channel:"):  # until a sweep drains it
+            return self.client.sismember("fleetcrew:channels", key.split(":", 3)[3])
         is_queue = prefix == "fleetcrew:delayed" or (not prefix and self.client.type(key) == "list")
         return is_queue or key in BOUNDED_KEYS or key.startswith("_kombu.binding")

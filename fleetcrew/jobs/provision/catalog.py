@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.kube import resources
 from fleetcrew.kube.resources import Amounts, ResourceList
 from fleetcrew.kube.selectors import Requirement
+from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import Value
 
 ZONE, CAPACITY_TYPE = "topology.kubernetes.io/zone", "karpenter.sh/capacity-type"
@@ -95,9 +98,32 @@ class InstanceType(Value, frozen=True):
         named = {INSTANCE_TYPE: self.name, ARCH: self.architecture or "amd64", OS: operating_system}
         return named | {f"karpenter.kwok.sh/instance-{k}": v for k, v in kwok.items()} | self.labels
 
+    def own_taints(self) -> tuple[Taint, ...]:
+        return ()
+
+    def without(self, sold_out: Container[str]) -> "InstanceType":
+        """With the offerings of these keys unavailable."""
+        offerings = tuple(
+            replace(each, available=False)
+            if offering_key(self.name, each.labels()) in sold_out
+            else each
+            for each in self.offerings
+        )
+        return replace(self, offerings=offerings)
+
     @property
     def systems(self) -> Sequence[str]:
         return sorted(set(self.operating_systems)) or ["linux"]
+
+
+def offering(price: float, zone: str, capacity_type: str, *, available: bool = True) -> Offering:
+    labels = {ZONE: zone, CAPACITY_TYPE: capacity_type}
+    requirements = tuple(Requirement(key=k, operator="In", values=(v,)) for k, v in labels.items())
+    return Offering(price=price, available=available, requirements=requirements)
+
+
+def offering_key(instance_type: str, labels: dict[str, str]) -> str:
+    return f"{instance_type} {labels[ZONE]} {labels[CAPACITY_TYPE]}"
 
 
 def amounts_of(written: dict[str, Any]) -> Amounts:

@@ -10,15 +10,15 @@ from fleetcrew.jobs.provision import catalog, sites
 from fleetcrew.jobs.provision.catalog import INSTANCE_TYPE, InstanceType
 from fleetcrew.jobs.provision.pools import NodePool
 from fleetcrew.jobs.provision.sites import HOSTNAME, INITIALIZED, POOL, STARTED, Site
-from fleetcrew.kube import nodes, times
+from fleetcrew.kube import nodes, resources, times
 from fleetcrew.kube.resources import Amounts, ResourceList
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import ApiType, Object
 
 NODE_CLAIM = ApiType("karpenter.sh", "v1", "NodeClaim", "nodeclaims", namespaced=False)
 
-_STARTING_SECONDS = 15 * 60
-_PASSING_TAINTS = (
+STARTING_SECONDS = 15 * 60
+PASSING_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.cloudprovider.kubernetes.io/uninitialized",
@@ -53,6 +53,14 @@ class Existing(Site):
     takes_pods: bool
     counted_capacity: Amounts
     """Towards the limits of its pool."""
+
+
+def capacity_by_pool(found: Sequence[Existing]) -> dict[str, Amounts]:
+    used: dict[str, Amounts] = {}
+    for node in found:
+        if pool := node.labels.get(POOL):
+            resources.add_to(used.setdefault(pool, {}), node.counted_capacity)
+    return used
 
 
 class Reader:
@@ -101,7 +109,7 @@ class Reader:
     def _is_young(self, node: Node) -> bool:
         created = node.metadata.creation_timestamp
         return (
-            not created or self._now is None or self._now - times.parse(created) < _STARTING_SECONDS
+            not created or self._now is None or self._now - times.parse(created) < STARTING_SECONDS
         )
 
     def _will_pass(self, taint: Taint, labels: Mapping[str, str]) -> bool:
@@ -109,5 +117,5 @@ class Reader:
         of_start_up = (
             {(t.key, t.effect) for t in pool.spec.template.spec.startup_taints} if pool else ()
         )
-        is_known = taint.key in _PASSING_TAINTS or taint.key.startswith("readiness.k8s.io/")
+        is_known = taint.key in PASSING_TAINTS or taint.key.startswith("readiness.k8s.io/")
         return is_known or (taint.key, taint.effect) in of_start_up

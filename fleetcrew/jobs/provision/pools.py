@@ -37,7 +37,12 @@ class _Template(Value, frozen=True):
     spec: _NodeSpec = _NodeSpec()
 
 
+class _Disruption(Value, frozen=True):
+    consolidate_after: str = "5m"
+
+
 class _Spec(Value, frozen=True):
+    disruption: _Disruption = _Disruption()
     template: _Template = _Template()
     weight: int | None = None
     replicas: int | None = None
@@ -46,6 +51,7 @@ class _Spec(Value, frozen=True):
 
 class _Metadata(Metadata, frozen=True):
     deletion_timestamp: str = ""
+    annotations: dict[str, str] = {}
 
 
 class _Status(Value, frozen=True):
@@ -71,7 +77,10 @@ class NodePool(Object, frozen=True):
             catalog.amounts_of(self.spec.limits)
 
     @property
-    def why_skipped(self) -> str | None:
+    def is_opted_in(self) -> bool:
+        return self.metadata.annotations.get("fleetcrew.io/launch") == "true"
+
+    def why_skipped(self, *, is_launch: bool) -> str | None:
         reasons = {
             "Deleting": self.metadata.deletion_timestamp,
             "NotReady": Condition("Ready", "False") in self.status.conditions,
@@ -79,6 +88,7 @@ class NodePool(Object, frozen=True):
             "UnsupportedConstraint": any(
                 r.min_values > 1 for r in self.spec.template.spec.requirements
             ),
+            "NotOptedIn": is_launch and not self.is_opted_in,
         }
         return next(filter(reasons.get, reasons), None)
 
@@ -129,7 +139,7 @@ def candidates(
         Candidate(
             name=_UNNAMED,
             labels=matched,
-            taints=pool.spec.template.spec.taints,
+            taints=pool.spec.template.spec.taints + offer.type.own_taints(),
             room=amounts[offer.type.name][1],
             pool=pool.name,
             weight=pool.spec.weight or 0,

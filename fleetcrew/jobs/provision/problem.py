@@ -15,7 +15,7 @@ from fleetcrew.jobs.provision.neighbours import Neighbours
 from fleetcrew.jobs.provision.pods import DaemonSet, Pod
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.shapes import Shape
-from fleetcrew.jobs.provision.sites import POOL, VOLUME_SLOTS, Daemon, Site
+from fleetcrew.jobs.provision.sites import VOLUME_SLOTS, Daemon, Site
 from fleetcrew.kube import resources
 from fleetcrew.kube.pod_request import PodRequests
 from fleetcrew.kube.resources import Amounts
@@ -73,9 +73,8 @@ class Problem:
     def __init__(self, request: ProvisionRequest, given: Inventory) -> None:
         for pool in given.pools:
             pool.check()
-        self.skipped_pools = {
-            pool.name: pool.why_skipped for pool in given.pools if pool.why_skipped
-        }
+        reasons = {pool.name: pool.why_skipped(is_launch=request.writes) for pool in given.pools}
+        self.skipped_pools = {name: why for name, why in reasons.items() if why}
         unfinished = [pod for pod in given.pods if not pod.is_terminal]
         bound = [pod for pod in unfinished if pod.node]
         self.pending = [pod for pod in unfinished if pod.waits_for_a_node(is_live=given.is_live)]
@@ -87,7 +86,7 @@ class Problem:
             self.pending, storage, label_keys, request.scheduler_names
         )
 
-        usable = [pool for pool in given.pools if not pool.why_skipped]
+        usable = [pool for pool in given.pools if not reasons[pool.name]]
         self.candidates = pools.candidates(usable, given.types, [pod.spec for pod in self.pending])
         nodes = existing.Reader(given.pools, given.types, given.now).all(
             given.nodes, given.node_claims
@@ -165,10 +164,7 @@ def _occupy(
 
 
 def _headroom(pool: pools.NodePool, nodes: Sequence[existing.Existing]) -> Amounts:
-    used: Amounts = {}
-    for node in nodes:
-        if node.labels.get(POOL) == pool.name:
-            resources.add_to(used, node.counted_capacity)
+    used = existing.capacity_by_pool(nodes).get(pool.name, {})
     return {
         name: limit - used.get(name, 0)
         for name, limit in catalog.amounts_of(pool.spec.limits).items()

@@ -121,6 +121,11 @@ function operations.ack()
   return true
 end
 
+function operations.look()
+  free_lapsed()
+  return drain_if_done() and 'drained' or redis.call('EXISTS', free) == 1 and 'free' or 'busy'
+end
+
 function operations.outcomes()
   return redis.call('HGETALL', outcomes)
 end

@@ -41,9 +41,12 @@ if running_tag ~= given.tag then
     end
     redis.call('SET', last_try, given.tag, 'PX', 2 * given.timeout_ms)
   end
-  redis.call('HSET', record, 'state', 'running', 'tries', tries + 1, 'tag', given.tag,
-    'startedAt', now)
-  if redis.call('HDEL', record, 'postponed') == 0 and tries > 0 then
+  redis.call('HSET', record, 'state', 'running', 'tries', tries + 1, 'tag', given.tag)
+  local was_postponed = redis.call('HDEL', record, 'postponed') == 1
+  if not (was_postponed and state == 'running') then
+    redis.call('HSET', record, 'startedAt', now)
+  end
+  if not was_postponed and tries > 0 then
     redis.call('HINCRBY', KEY.COUNTS, 'redeliveries|' .. given.kind, 1)
   end
 end

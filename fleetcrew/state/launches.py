@@ -1,0 +1,142 @@
+"""A cluster's launches, the capacity reserved for them, and the lease of its one planner."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+import redis
+
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.request import Result
+from fleetcrew.kube.resources import Amounts
+from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.scripting import Script, milliseconds
+from fleetcrew.state import clock, gate
+from fleetcrew.state.gate import Gate, Write
+from fleetcrew.state.leases import Holder
+
+_SOLD_OUT_SECONDS = 180
+_KEPT_MS = milliseconds(24 * 3600)
+
+_script = Script("launches", package=__package__)
+_guard = gate.guard("launching")
+
+
+class Order(msgspec.Struct, frozen=True):
+    """What a job has planned. A later try goes on with it, under the same ids."""
+
+    result: Result
+    launches: list[Launch]
+    channel: str = ""
+    """Set once every batch is in it."""
+
+
+class Launches:
+    def __init__(self, client: redis.Redis, cluster: str, job: str) -> None:
+        self._client: Any = client
+        self._holder, self._order = Holder(client, job), f"fleetcrew:order:{job}"
+        names = ("launches", "reserved", "observed", "sold-out", "empty")
+        self._key = {name: f"fleetcrew:{name}:{cluster}" for name in names}
+        self._key |= {"lease": f"fleetcrew:planner:{cluster}", "ended": "fleetcrew:launched:"}
+
+    def now(self) -> float:
+        return until_it_works(lambda: clock.now(self._client))
+
+    def take_lease(self, seconds: float) -> bool:
+        return self._holder.take(self._key["lease"], seconds)
+
+    def release_lease(self) -> None:
+        self._holder.release(self._key["lease"])
+
+    def all(self) -> list[Launch]:
+        stored = until_it_works(lambda: self._client.hvals(self._key["launches"]))
+        return sorted(map(_decoded, stored), key=lambda launch: (launch.planned_at, launch.id))
+
+    def get(self, launch_id: str) -> Launch | None:
+        stored = until_it_works(lambda: self._client.hget(self._key["launches"], launch_id))
+        stored = stored or until_it_works(lambda: self._client.get(self._key["ended"] + launch_id))
+        return _decoded(stored) if stored else None
+
+    def is_reserved(self, launch_id: str) -> bool:
+        return bool(until_it_works(lambda: self._client.hexists(self._key["reserved"], launch_id)))
+
+    def order(self) -> Order | None:
+        stored = until_it_works(lambda: self._client.get(self._order))
+        return msgspec.json.decode(stored, type=Order) if stored else None
+
+    def begin(self, order: Order) -> None:
+        ids = [launch.id for launch in order.launches]
+        self._as_holder(
+            "begin", order, *order.launches, order=self._order, ids=ids, kept_ms=_KEPT_MS
+        )
+
+    def revise(self, order: Order) -> None:
+        text = msgspec.json.encode(order)
+        until_it_works(lambda: self._client.set(self._order, text, px=_KEPT_MS))
+
+    def move(self, was: Launch, to: Launch, *, release: bool = False) -> Launch:
+        """Only from the state of `was`. Gives the launch as it then stands."""
+        stored = self._call("move", to, id=was.id, was=was.state, release=release)
+        return _decoded(stored) if isinstance(stored, bytes) else to
+
+    def forget(self, launch: Launch) -> None:
+        self._as_holder("forget", id=launch.id)
+
+    def observe(self, capacity: dict[str, Amounts], launch_ids: set[str]) -> None:
+        """Count these nodes, and in the same step end the reservations of those that are ours."""
+        self._as_holder("observe", capacity, ids=sorted(launch_ids), kept_ms=_KEPT_MS)
+
+    def admit_create(self, through: Gate, write: Write, launch: Launch) -> str | None:
+        """The objection is `state`, or `limit` and a resource."""
+        wanted = {"pool": launch.pool, "capacity": launch.capacity | {"nodes": 1}}
+        options = {"id": launch.id, "pool": launch.pool, "limits": launch.limits}
+        return through.admit(write, _guard, msgspec.json.encode(wanted), key=self._key, **options)
+
+    def admit(self, through: Gate, write: Write) -> None:
+        if through.admit(write, _guard, key=self._key, holder=self._holder.token):
+            raise _lease_lost()
+
+    def mark_sold_out(self, offering: str) -> None:
+        key, now = self._key["sold-out"], self.now()
+        self._at_once(
+            lambda steps: (
+                steps.zadd(key, {offering: now + _SOLD_OUT_SECONDS})
+                .zremrangebyscore(key, 0, now)
+                .expire(key, _SOLD_OUT_SECONDS)
+            )
+        )
+
+    def sold_out(self) -> set[str]:
+        key, now = self._key["sold-out"], self.now()
+        found = until_it_works(lambda: self._client.zrangebyscore(key, now, "+inf"))
+        return {offering.decode() for offering in found}
+
+    def empty_since(self, uids: Sequence[str], now: float, kept_seconds: float) -> dict[str, float]:
+        """Remember that just these nodes are empty. After a gap in the watch, count anew."""
+        key = self._key["empty"]
+        before = msgspec.json.decode(until_it_works(lambda: self._client.get(key)) or b"{}")
+        since = {uid: before.get(uid, now) for uid in uids}
+        text = msgspec.json.encode(since)
+        until_it_works(lambda: self._client.set(key, text, px=milliseconds(kept_seconds)))
+        return since
+
+    def _at_once(self, steps: Callable[[Any], Any]) -> None:
+        until_it_works(lambda: steps(self._client.pipeline()).execute())
+
+    def _as_holder(self, operation: str, *values: Any, **options: Any) -> None:
+        if not self._call(operation, *values, holder=self._holder.token, **options):
+            raise _lease_lost()
+
+    def _call(self, operation: str, *values: Any, **options: Any) -> Any:
+        texts = [msgspec.json.encode(value) for value in values]
+        options |= {"operation": operation, "key": self._key}
+        return until_it_works(lambda: _script(self._client, *texts, **options))
+
+
+def _decoded(stored: bytes) -> Launch:
+    return msgspec.json.decode(stored, type=Launch)
+
+
+def _lease_lost() -> JobError:
+    return JobError("the planner's lease ran out; send the job again", "Timeout")

@@ -1,0 +1,61 @@
+-- Changes to a cluster's launches. JSON is stored as it comes: Lua would round large numbers.
+local key = given.key
+
+local refusal = format_refusal()
+if refusal then
+  return refusal
+end
+if given.holder and redis.call('GET', key.lease) ~= given.holder then
+  return false
+end
+
+local function state_of(id)
+  local stored = redis.call('HGET', key.launches, id)
+  return stored and cjson.decode(stored).state
+end
+
+local function forget(id)
+  redis.call('HDEL', key.launches, id)
+  redis.call('HDEL', key.reserved, id)
+end
+
+local operations = {}
+
+function operations.begin()
+  if redis.call('SET', given.order, ARGV[2], 'PX', given.kept_ms, 'NX') then
+    for position, id in ipairs(given.ids) do
+      redis.call('HSET', key.launches, id, ARGV[2 + position])
+    end
+  end
+end
+
+-- Gives the launch as it then stands.
+function operations.move()
+  if state_of(given.id) == given.was then
+    redis.call('HSET', key.launches, given.id, ARGV[2])
+    if given.release then
+      redis.call('HDEL', key.reserved, given.id)
+    end
+  end
+  return redis.call('HGET', key.launches, given.id) or redis.call('GET', key.ended .. given.id)
+end
+
+function operations.forget()
+  forget(given.id)
+end
+
+function operations.observe()
+  redis.call('SET', key.observed, ARGV[2])
+  for _, id in ipairs(given.ids) do
+    local state = state_of(id)
+    if state == 'Initialized' then
+      redis.call('SET', key.ended .. id, redis.call('HGET', key.launches, id), 'PX', given.kept_ms)
+      forget(id)
+    elseif state then
+      -- It stays reserved, for nothing, so that a repeated create is not counted again.
+      redis.call('HSET', key.reserved, id, '{}')
+    end
+  end
+end
+
+return operations[given.operation]() or 1

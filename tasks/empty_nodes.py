@@ -1,0 +1,88 @@
+"""Removes nodes that we launched once they are empty: cordon, wait, look again. Needs the lease."""
+
+import structlog
+
+from fleetcrew.clusters.live import path_of
+from fleetcrew.jobs.provision import lifecycle
+from fleetcrew.jobs.provision.lifecycle import CORDONED_AT, Node
+from fleetcrew.jobs.provision.pods import Pod
+from fleetcrew.jobs.provision.sites import POOL
+from fleetcrew.kube import times
+from fleetcrew.kube.nodes import NODE
+from fleetcrew.kube.pods import POD
+from fleetcrew.providers.base import ProviderError, api_errors, require
+from fleetcrew.runs.provision import Survey
+
+from .launcher import Launcher
+
+_CORDON_SECONDS = 5
+
+log = structlog.get_logger(__name__)
+
+
+def remove(launcher: Launcher, survey: Survey) -> None:
+    pools, now = {pool.name: pool for pool in survey.pools}, launcher.launches.now()
+    busy = {pod.node for pod in survey.pods if lifecycle.is_work(pod)}
+    ours = [node for node in survey.listed(NODE, Node) if node.launch_id]
+    patience = {
+        node.metadata.uid: seconds
+        for node in ours
+        if node.name not in busy
+        and (seconds := lifecycle.may_stay_empty_seconds(node, pools.get(_pool(node)), now))
+    }
+    gap = 2 * launcher.settings.sweep_seconds + launcher.job.context.settings.job_timeout_seconds
+    since = launcher.launches.empty_since(list(patience), now, gap)
+    has_cordoned = False
+    for node in ours:
+        uid = node.metadata.uid
+        try:
+            if CORDONED_AT in node.metadata.annotations:
+                _finish(launcher, survey, node, now, may_go=uid in patience)
+            elif uid in since and now - since[uid] >= patience[uid] and _is_ours(launcher, node):
+                _cordon(launcher, node)
+                has_cordoned = True
+        except ProviderError as error:
+            log.warning("node.not_removed", node=node.name, cause=str(error))
+    if has_cordoned:
+        launcher.call(delay_seconds=_CORDON_SECONDS)
+
+
+def _pool(node: Node) -> str:
+    return node.metadata.labels.get(POOL, "")
+
+
+def _is_ours(launcher: Launcher, node: Node) -> bool:
+    """A label can be copied, so the provider must agree."""
+    machine = launcher.provider.find(node.launch_id)
+    return bool(machine and machine.is_removable and machine.provider_id == node.spec.provider_id)
+
+
+def _cordon(launcher: Launcher, node: Node) -> None:
+    """The mark is on the Node, so that a later sweep finishes this whatever happens to us."""
+    mark = {CORDONED_AT: times.rfc3339(launcher.launches.now(), precision="milliseconds")}
+    with launcher.writing(node.name, node.metadata.uid, "it is empty", "Cordoned"):
+        launcher.patch(node, {"metadata": {"annotations": mark}, "spec": {"unschedulable": True}})
+
+
+def _finish(launcher: Launcher, survey: Survey, node: Node, now: float, *, may_go: bool) -> None:
+    uid = node.metadata.uid
+    if now - times.parse(node.metadata.annotations[CORDONED_AT]) < _CORDON_SECONDS:
+        return
+    machine = launcher.provider.find(node.launch_id)
+    # Without a machine, an earlier sweep was cut short between its two deletes.
+    is_deletable = machine is None or _is_ours(launcher, node)
+    pods = survey.listed(POD, Pod, f"spec.nodeName={node.name}")
+    if (
+        may_go
+        and is_deletable
+        and node.spec.unschedulable
+        and not any(map(lifecycle.is_work, pods))
+    ):
+        with launcher.writing(node.name, uid, "it is empty", "Deleted"), api_errors():
+            launcher.provider.delete(node.launch_id)
+            path, options = path_of(NODE, name=node.name), {"preconditions": {"uid": uid}}
+            require(launcher.live.server.send("DELETE", path, body=options), 404)
+        return
+    changes = {"metadata": {"annotations": {CORDONED_AT: None}}, "spec": {"unschedulable": None}}
+    with launcher.writing(node.name, uid, "it is needed after all", "Uncordoned"):
+        launcher.patch(node, changes)

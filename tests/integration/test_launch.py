@@ -1,0 +1,144 @@
+"""Launches through the kwok provider, with a real API server and real workers."""
+
+import base64
+import json
+import threading
+
+import yaml
+
+from fleetcrew.stack.supervisor import free_port
+from tests.support import objects
+from tests.support.kube import program, write_kubeconfig
+from tests.support.launching import POOL
+from tests.support.processes import FLEETCREW, ROOT, Process
+from tests.support.provision import ZONE
+from tests.support.waiting import until
+from tests.support.web import Answer, FaultyProxy
+
+
+def behind_a_proxy(scene, cleanup):
+    proxy = cleanup(FaultyProxy(scene.kube))
+    write_kubeconfig(scene.folder / "kubeconfig", proxy.url, {"token": scene.kube.tokens["worker"]})
+    return proxy
+
+
+def test_a_burst_of_pods_gets_nodes_and_is_bound(scene, kube, cleanup):
+    folder, port = scene.folder, free_port()
+    (folder / "trigger").write_text("tr1gger")
+    token = {"name": "api", "tokenFile": "trigger", "scopes": ["trigger"]}
+    scene.pool()
+    options = {"mode": "Launch", "sweepSeconds": 86400, "windowIdleSeconds": 3}
+    scene.serve(workers=2, settings={"tokens": [token]}, **options)
+    kube.authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        pem := folder / "tls.pem"
+    )
+    secure = scene.service.spawn(
+        [FLEETCREW, "gateway", "--port", port], FLEETCREW_TLS_CERT_FILE=pem
+    )
+    hook = yaml.safe_load((ROOT / "config/admission.yaml").read_text())
+    hook["webhooks"][0]["clientConfig"] = {
+        "url": f"https://127.0.0.1:{port}/v1/hooks/admission/east/tr1gger",
+        "caBundle": base64.b64encode(kube.authority.cert_pem.bytes()).decode(),
+    }
+    kube.kubectl("apply", "-f", "-", stdin=json.dumps(hook))
+    scheduler = [program("kube-scheduler"), f"--kubeconfig={kube.admin_kubeconfig}"]
+    scheduler += ["--secure-port=0", "--leader-elect=false"]
+    cleanup(Process(scheduler, folder / "scheduler.log"))
+    kube.create(objects.node("tiny", cpu="1"), objects.pod("canary"))
+
+    def pods():
+        return kube.call("GET", "/api/v1/namespaces/default/pods")["items"]
+
+    def jobs(kind):
+        return scene.service.http("GET", f"/v1/jobs?kind={kind}").json()["jobs"]
+
+    until(lambda: pods()[0]["spec"].get("nodeName") and "gateway.listening" in secure.log)
+    until(lambda: all(job["finishedAt"] for job in jobs("provision")))
+    earlier = len(jobs("provision"))
+
+    for n in range(6):
+        scene.pod(n, **{ZONE: "ab"[n % 2]})
+
+    until(lambda: all(pod["spec"].get("nodeName") for pod in pods()), interval=0.3)
+    assert len(jobs("provision")) == earlier + 1
+    launches = scene.service.ended(jobs("provision")[0])["result"]["launches"]
+    assert {n["spec"]["providerID"] for n in scene.nodes()} == {e["providerID"] for e in launches}
+    assert len(launches) == 6
+    assert jobs("status")
+    assert "tr1gger" not in secure.log
+    secure.kill()
+    assert scene.pod("unheard")["metadata"]["uid"]
+    kube.kubectl("delete", "validatingwebhookconfiguration", "fleetcrew")
+
+
+def test_racing_jobs_buy_once_within_the_limit_and_only_in_a_pool_that_opted_in(scene, kube):
+    scene.pool("false", limits={"cpu": "12"})
+    scene.stuck_pods(*range(5))
+    scene.serve(workers=2)
+    assert scene.launch()["skippedNodePools"] == [{"name": scene.name, "reason": "NotOptedIn"}]
+    opt_in = {"metadata": {"annotations": {"fleetcrew.io/launch": "true"}}}
+    kube.patch(f"/apis/karpenter.sh/v1/nodepools/{scene.name}", opt_in)
+    scene.service.http("PUT", "/v1/pause?action=launch")
+    assert scene.service.outcome(scene.submit())[0] == "Paused"
+    scene.service.http("DELETE", "/v1/pause?action=launch")
+
+    ended = [scene.service.ended(job) for job in [scene.submit() for _ in range(4)]]
+
+    assert sorted(len(job["result"]["launches"]) for job in ended) == [0, 0, 0, 3]
+    assert len(scene.nodes()) == 3
+    until(lambda: scene.actions().count("Initialized") == 3)
+
+
+def test_a_killed_worker_buys_nothing_twice_and_a_failed_batch_stops_no_other(scene, cleanup):
+    proxy, is_created = behind_a_proxy(scene, cleanup), threading.Event()
+    scene.pool(limits={"cpu": "12"})
+    scene.stuck_pods("x", "y", **{ZONE: "a"})
+    scene.stuck_pods("refused", **{ZONE: "b"})
+    scene.serve(sweepSeconds=86400)
+    killing = threading.Lock()
+
+    def fault(asked):
+        if asked.method != "POST":
+            return False
+        if json.loads(asked.body)["metadata"]["labels"][ZONE] == "b":
+            return Answer(403, {"message": "not in b"})
+        with killing:
+            if is_created.is_set():
+                return False
+            proxy.forward(asked)
+            scene.workers[0].kill()
+            is_created.set()
+            return None
+
+    proxy.fault = fault
+    job = scene.submit()
+    assert is_created.wait(60)
+    scene.service.start_worker("-c", 2)
+
+    launches = scene.service.ended(job)["result"]["launches"]
+    assert [launch["state"] for launch in launches] == ["Launched", "Launched", "Failed"]
+    assert "not in b" in launches[2]["error"]["message"]
+    assert len(scene.nodes()) == 2
+
+
+def test_only_our_own_node_that_stays_empty_goes(scene, kube, cleanup):
+    proxy = behind_a_proxy(scene, cleanup)
+    scene.pool(disruption={"consolidateAfter": "1s"})
+    scene.stuck_pods("x", "y")
+    scene.serve()
+    empty, needed = (f"fleetcrew-{launch['id']}" for launch in scene.launch()["launches"])
+    copied = {POOL: scene.name, "karpenter.sh/initialized": "true"}
+    copied["fleetcrew.io/launch-id"] = needed.removeprefix("fleetcrew-")
+    kube.create(objects.node("a-copy", labels=copied))
+
+    def bind_a_pod_meanwhile(asked):
+        if asked.path.endswith(needed) and b'"unschedulable":true' in asked.body:
+            proxy.fault = lambda asked: False
+            scene.pod("late", on=needed)
+        return False
+
+    proxy.fault = bind_a_pod_meanwhile
+
+    until(lambda: {"Deleted", "Uncordoned"} <= set(scene.actions()), interval=0.5)
+    left = {node["metadata"]["name"]: node["spec"].get("unschedulable") for node in scene.nodes()}
+    assert left == {"a-copy": None, needed: None}, f"only {empty} goes"

@@ -1,0 +1,63 @@
+"""A cluster in which each test has a pool, pods and a service of its own."""
+
+import json
+import uuid
+
+from tests.support import objects
+from tests.support.provision import instance_type, pool
+
+POOL = "karpenter.sh/nodepool"
+UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+
+
+class Scene:
+    def __init__(self, kube, folder, make_service):
+        self.kube, self.folder, self._make_service = kube, folder, make_service
+        self.name = f"t{uuid.uuid4().hex[:8]}"
+        kube.kubeconfig(folder / "kubeconfig", user="worker")
+
+    def serve(self, types=None, workers=1, cluster=None, settings=None, **provider):
+        types = types or [instance_type("small", 4, 1, zones="ab")]
+        (self.folder / "catalog.json").write_text(json.dumps(types))
+        entry = {"name": "east", "kubeconfig": "kubeconfig", "instanceTypes": "catalog.json"}
+        quick = {"kind": "kwok", "sweepSeconds": 2, "batchLeaseSeconds": 4}
+        entry |= {"allow": ["launch"], "provider": quick | provider} | (cluster or {})
+        self.service = self._make_service(clusters=[entry], leaseSeconds=3, **settings or {})
+        self.kube.grant_printed_role("--config", self.service.config, "--cluster", "east")
+        self.service.start_gateway()
+        self.workers = [self.service.start_worker("-c", 2) for _ in range(workers)]
+
+    def pool(self, opted_in="true", **spec):
+        made = pool(self.name, **spec)
+        made["metadata"]["annotations"] = {"fleetcrew.io/launch": opted_in}
+        self.kube.create(made)
+
+    def pod(self, name, on=None, **selector):
+        spec = {"nodeSelector": {POOL: self.name, **selector}}
+        return self.kube.create(objects.pod(f"{self.name}-{name}", on, spec=spec, cpu="3"))[0]
+
+    def stuck_pods(self, *names, **selector):
+        for name in names:
+            path = (
+                f"/api/v1/namespaces/default/pods/{self.pod(name, **selector)['metadata']['name']}"
+            )
+            self.kube.patch(f"{path}/status", {"status": {"conditions": [UNSCHEDULABLE]}})
+
+    def submit(self):
+        request = {"cluster": "east", "mode": "Launch"}
+        return self.service.http("POST", "/v1/jobs/provision", json=request).json()
+
+    def launch(self):
+        ended = self.service.ended(self.submit())
+        assert ended["state"] == "succeeded", ended
+        return ended["result"]
+
+    def nodes(self):
+        return self.kube.call("GET", f"/api/v1/nodes?labelSelector={POOL}={self.name}")["items"]
+
+    def actions(self):
+        return [a["outcome"] for a in self.service.http("GET", "/v1/actions").json()["actions"]]
+
+    def clear(self):
+        for path in ("/apis/karpenter.sh/v1/nodepools", "/api/v1/namespaces/default/pods"):
+            self.kube.call("DELETE", f"{path}?gracePeriodSeconds=0")
