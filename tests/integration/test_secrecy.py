@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import json
 
 import psutil
@@ -45,7 +46,9 @@ def test_flower_lists_jobs_and_nothing_shows_a_secret_a_request_or_a_result(witn
         page(f"{path}/{task_id}") for task_id in ids for path in ("/task", "/api/task/result")
     ]
     shown += [process.log for process in service.processes]
-    shown += [str(process.cmdline()) for process in psutil.Process().children(recursive=True)]
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):  # it has ended since it was listed
+            shown.append(str(process.cmdline()))
     shown += celery_events(events)
     for secret in (MARK, service.token, service.redis.password):
         assert [

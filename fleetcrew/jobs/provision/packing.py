@@ -22,6 +22,7 @@ _FIRST_ROUNDS = 40
 _LATER_ROUNDS = 6
 _PATIENCE = 4
 _VARIANTS = 3
+_KEPT_PER_GROUP, _KEPT_ANYWAY = 3, 100
 _NOISE = 0.06
 _TOLERANCE = 1e-6
 # The linear program and the knapsack grow with the number of groups.
@@ -45,8 +46,17 @@ class Goods:
     """By machine and group. Every group has a machine that holds one of its pods."""
 
     def cheapest_for(self, pods: Vector) -> int | None:
-        holds = (self.room >= pods @ self.need).all(axis=1) & self.allowed[:, pods > 0].all(axis=1)
-        return int(holds.argmax()) if holds.any() else None
+        machine = int(self.cheapest_for_each(pods[None])[0])
+        return None if machine < 0 else machine
+
+    def cheapest_for_each(self, fillings: Vector) -> Vector:
+        """-1 where no machine holds the filling."""
+        # As bits. A product of floats would wake BLAS's threads, which then spin.
+        present, barred = np.packbits(fillings > 0, axis=1), np.packbits(~self.allowed, axis=1)
+        holds: Flags = np.asarray(~(present[:, None] & barred).any(axis=2))
+        for load, room in zip((fillings @ self.need).T, self.room.T, strict=True):
+            holds &= load[:, None] <= room
+        return np.where(holds.any(axis=1), holds.argmax(axis=1), -1)
 
 
 def pack(goods: Goods, counts: Vector) -> list[Column]:
@@ -144,19 +154,27 @@ class _Packer:
             if fruitless == _PATIENCE:
                 break
         program.run()
-        return np.array(program.getSolution().col_value)
+        solution = program.getSolution()
+        amounts, keys = np.array(solution.col_value), list(self._columns)
+        # The rest would only slow the next, smaller program.
+        best = np.lexsort((solution.col_dual, -amounts))[: _KEPT_PER_GROUP * count + _KEPT_ANYWAY]
+        self._columns = {keys[index]: self._columns[keys[index]] for index in best.tolist()}
+        return amounts[best]
 
     def _offer(self, program: highspy.Highs, fillings: Iterable[Vector]) -> int:
-        before = len(self._columns)
-        for pods in fillings:
-            if pods.tobytes() not in self._columns and (column := self._column(pods)):
-                self._columns[pods.tobytes()] = column
-                rows = np.flatnonzero(pods).astype(np.int32)
-                price = self._goods.price[column.machine]
-                program.addCol(
-                    price, 0, highspy.kHighsInf, len(rows), rows, pods[rows].astype(float)
-                )
-        return len(self._columns) - before
+        fresh = {key: pods for pods in fillings if (key := pods.tobytes()) not in self._columns}
+        matrix = np.array(list(fresh.values()), dtype=np.int64).reshape(-1, len(self._left))
+        machines = self._goods.cheapest_for_each(matrix)
+        is_useful = matrix.any(axis=1) & (machines >= 0)
+        matrix, machines = matrix[is_useful], machines[is_useful]
+        for machine, pods in zip(machines.tolist(), matrix, strict=True):
+            self._columns[pods.tobytes()] = Column(machine, pods)
+        count, (columns, rows) = len(matrix), matrix.nonzero()
+        starts = np.searchsorted(columns, np.arange(count)).astype(np.int32)
+        bounds = np.zeros(count), np.full(count, highspy.kHighsInf)
+        entries = rows.astype(np.int32), matrix[columns, rows].astype(float)
+        program.addCols(count, self._goods.price[machines], *bounds, len(rows), starts, *entries)
+        return count
 
     def _fillings(self, duals: _Reals) -> Vector:
         """Fill every machine at once, greedily by value for the room that is scarcest in it.
@@ -169,14 +187,19 @@ class _Packer:
         wanted = goods.allowed[np.ix_(machines, groups)] * self._left[groups]
         value = duals[groups] * self._dice.normal(1, _NOISE, wanted.shape)
         value[: len(goods.price)] = duals[groups]
+        value, is_wanted = value.astype(np.float32), wanted > 0
+        by_resource = np.ascontiguousarray(need.T)
+        rough_need = by_resource.astype(np.float32)
         pods = np.zeros((len(machines), len(self._left)), dtype=np.int64)
         rows = np.arange(len(machines) if len(groups) else 0)
         while len(rows):
-            fits = wanted[rows] > 0
-            for resource in range(need.shape[1]):
-                fits &= need[:, resource] <= free[rows, resource, None]
-            share = (1 / np.maximum(free[rows], 1)) @ need.T
-            best = np.where(fits, value[rows] / share, -1).argmax(axis=1)
+            fits, room = is_wanted[rows], free[rows]
+            for resource, amounts in enumerate(by_resource):
+                fits &= amounts <= room[:, resource, None]
+            score = value[rows]
+            score /= (1 / np.maximum(room, 1)).astype(np.float32) @ rough_need
+            score *= fits
+            best = score.argmax(axis=1)
             has_room = fits[np.arange(len(rows)), best]
             rows, best = rows[has_room], best[has_room]
             most = np.where(
@@ -185,5 +208,6 @@ class _Packer:
             taken = np.minimum(np.maximum(most // 2, 1), wanted[rows, best])
             pods[rows, groups[best]] += taken
             wanted[rows, best] -= taken
+            is_wanted[rows, best] = wanted[rows, best] > 0
             free[rows] -= taken[:, None] * need[best]
         return np.asarray(pods[pods @ duals > goods.price[machines] * (1 + _TOLERANCE)])
