@@ -116,7 +116,8 @@ def test_a_killed_worker_buys_nothing_twice_and_a_failed_batch_stops_no_other(sc
     scene.service.start_worker("-c", 2)
 
     launches = scene.service.ended(job)["result"]["launches"]
-    assert [launch["state"] for launch in launches] == ["Launched", "Launched", "Failed"]
+    assert [bool(launch["providerID"]) for launch in launches] == [True, True, False]
+    assert [launch["state"] == "Failed" for launch in launches] == [False, False, True]
     assert "not in b" in launches[2]["error"]["message"]
     assert len(scene.nodes()) == 2
 

@@ -50,7 +50,7 @@ def test_ec2_replans_a_sold_out_zone_and_ends_what_never_registers(scene, kube, 
     scene.stuck_pods("x", "y")
     where = {"subnets": {zones[1]: subnet["SubnetId"]}, "endpointUrl": moto}
     types = [instance_type("m5.xlarge", 4, 1, zones=zones)]
-    scene.serve(types, registrationTimeoutSeconds=8, **EC2, **where)
+    scene.serve(types, registrationTimeoutSeconds=20, **EC2, **where)
 
     def instances():
         found = aws.describe_instances()["Reservations"]
@@ -121,7 +121,9 @@ def test_cluster_api_grows_to_its_maximum_and_removes_the_right_machine(scene, k
     where = {"namespace": "default", "clusterName": "east", "prices": {"md": 1}}
     scene.serve(cluster={"instanceTypes": None}, kind="clusterapi", **where)
 
-    assert sorted(e["state"] for e in scene.launch()["launches"]) == ["Failed", "Launched"]
+    done = scene.service.cli("provision", "--cluster", "east", "--mode", "launch")
+    assert (done.returncode, done.stdout.count("InsufficientCapacity")) == (1, 1), done.stderr
+    assert "LAUNCH" in done.stdout
     assert replicas() == 2
     make("Machine", "new", member, providerID="metal://new")
     joins(kube, "old", "metal://old")

@@ -20,6 +20,8 @@ _Reals = NDArray[np.float64]
 
 _FIRST_ROUNDS = 40
 _LATER_ROUNDS = 6
+# Beside this many machines, what is left to place hardly moves the price.
+_MANY_MACHINES, _HASTY_ROUNDS = 100, 2
 _PATIENCE = 4
 _VARIANTS = 3
 _KEPT_PER_GROUP, _KEPT_ANYWAY = 3, 100
@@ -88,6 +90,12 @@ def _undominated(goods: Goods) -> list[int]:
     return kept
 
 
+def _fitting_by_room(amounts: Vector) -> tuple[Vector, Flags]:
+    """Rising steps of room, and the groups that fit from each on. Faster than comparing anew."""
+    steps = np.unique(np.append(amounts, 0))
+    return steps, amounts <= steps[:, None]
+
+
 class _Packer:
     def __init__(self, goods: Goods, counts: Vector, effort: float) -> None:
         self._goods, self._left, self._effort = goods, counts.copy(), effort
@@ -99,7 +107,7 @@ class _Packer:
         rounds = _FIRST_ROUNDS
         while self._left.sum() > exact.MAX_PODS:
             amounts = self._relaxed(max(round(rounds * self._effort), 1))
-            columns, rounds = list(self._columns.values()), _LATER_ROUNDS
+            columns = list(self._columns.values())
             whole = np.floor(amounts + _TOLERANCE).astype(int)
             if not whole.any():
                 whole[amounts.argmax()] = 1
@@ -108,6 +116,7 @@ class _Packer:
                     if column := self._column(np.minimum(columns[index].pods, self._left)):
                         bought.append(column)
                         self._left -= column.pods
+            rounds = _LATER_ROUNDS if len(bought) < _MANY_MACHINES else _HASTY_ROUNDS
         return bought + self._last_few()
 
     def _column(self, pods: Vector) -> Column | None:
@@ -188,14 +197,14 @@ class _Packer:
         value = duals[groups] * self._dice.normal(1, _NOISE, wanted.shape)
         value[: len(goods.price)] = duals[groups]
         value, is_wanted = value.astype(np.float32), wanted > 0
-        by_resource = np.ascontiguousarray(need.T)
-        rough_need = by_resource.astype(np.float32)
+        tables = [_fitting_by_room(amounts) for amounts in need.T]
+        rough_need = np.ascontiguousarray(need.T, dtype=np.float32)
         pods = np.zeros((len(machines), len(self._left)), dtype=np.int64)
         rows = np.arange(len(machines) if len(groups) else 0)
         while len(rows):
             fits, room = is_wanted[rows], free[rows]
-            for resource, amounts in enumerate(by_resource):
-                fits &= amounts <= room[:, resource, None]
+            for left, (steps, fitting) in zip(room.T, tables, strict=True):
+                fits &= fitting[steps.searchsorted(left, side="right") - 1]
             score = value[rows]
             score /= (1 / np.maximum(room, 1)).astype(np.float32) @ rough_need
             score *= fits
