@@ -77,8 +77,7 @@ def has_started(node: Node, launch: Launch) -> bool:
 
 
 def is_work(pod: Pod) -> bool:
-    is_tied = any(owner.kind in ("DaemonSet", "Node") for owner in pod.metadata.owner_references)
-    return not (is_tied or pod.is_terminal)
+    return not (pod.is_tied_to_a_node or pod.is_terminal)
 
 
 def may_stay_empty_seconds(node: Node, pool: NodePool | None, now: float) -> float | None:

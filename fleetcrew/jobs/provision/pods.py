@@ -145,13 +145,14 @@ class Pod(pods.Pod, frozen=True):
     def node(self) -> str:
         return self.spec.node_name or self.status.nominated_node_name
 
+    @property
+    def is_tied_to_a_node(self) -> bool:
+        return any(owner.kind in ("DaemonSet", "Node") for owner in self.metadata.owner_references)
+
     def waits_for_a_node(self, *, is_live: bool) -> bool:
         """In a snapshot no scheduler need have tried, so that plain manifests can be priced."""
-        is_tied = any(
-            owner.kind in ("DaemonSet", "Node") for owner in self.metadata.owner_references
-        )
         was_refused = pods.PodCondition("PodScheduled", "Unschedulable") in self.status.conditions
-        return not (self.node or is_tied or self.metadata.deletion_timestamp) and (
+        return not (self.node or self.is_tied_to_a_node or self.metadata.deletion_timestamp) and (
             was_refused or not is_live
         )
 
