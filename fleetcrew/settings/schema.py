@@ -41,6 +41,7 @@ def _check_names_differ(entries: Sequence[Any]) -> None:
 
 FilePath = Annotated[Path, pydantic.BeforeValidator(_beside_the_file)]
 Name = Annotated[str, Field(min_length=1, max_length=253)]
+Url = Annotated[str, Field(pattern=r"^https?://[^@/\s]+(/\S*)?$")]
 Selector = Annotated[LabelSelector, FromKube()]
 Seconds = Annotated[float, Field(ge=1, le=86400)]
 _NAMES_DIFFER = checked(_check_names_differ)
@@ -60,7 +61,7 @@ def _check_pattern(pattern: str) -> None:
 
 class Metrics(Model):
     source: Literal["metrics.k8s.io", "prometheus"] = "metrics.k8s.io"
-    url: Annotated[str, Field(pattern=r"^https?://[^@/\s]+(/\S*)?$")] | None = None
+    url: Url | None = None
     token_file: FilePath | None = None
     ca_file: FilePath | None = None
     node_query: str | None = None
@@ -181,6 +182,7 @@ class Settings(Model):
     tls_key_file: FilePath | None = None
     extender: Extender | None = None
     admin_token: SecretStr | None = None
+    flower_url: Url | None = None
     schedules: Annotated[list[Schedule], _NAMES_DIFFER] = [
         Schedule.model_construct(name="sweep", job="status", every_seconds=60)
     ]

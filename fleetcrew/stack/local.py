@@ -115,7 +115,10 @@ class Stack:
         return Part(name, command, environment, log_file=self.log_file)
 
     def _gateway(self, shared: Mapping[str, str], fleet: Fleet) -> Part:
-        environment = dict(shared)
+        environment = {
+            **shared,
+            "FLEETCREW_FLOWER_URL": self.settings.flower_url or self.flower_url,
+        }
         if self.settings.clusters is None:
             environment["FLEETCREW_CLUSTERS"] = json.dumps([{"name": c.name} for c in fleet])
         if token_file := self.token_file:

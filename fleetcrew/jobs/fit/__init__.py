@@ -1,0 +1,1 @@
+"""What of a workload runs on a cluster now, and what the rest would cost."""
