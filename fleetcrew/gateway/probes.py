@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from fleetcrew.gateway import metrics, problems
+from fleetcrew.gateway import cluster_metrics, metrics, problems
 from fleetcrew.gateway.services import Planner, Shared
 from fleetcrew.queue import records
 
@@ -31,6 +31,11 @@ def readyz(services: Shared) -> dict[str, str]:
     response_class=PlainTextResponse,
     responses=problems.documented(401, 403, 503),
 )
-def scrape(_caller: Planner, services: Shared) -> Response:
-    text = generate_latest(metrics.QueueCollector(services.redis))
+def scrape(caller: Planner, services: Shared) -> Response:
+    seen = [cluster.name for cluster in caller.fleet]
+    collectors = (
+        metrics.QueueCollector(services.redis),
+        cluster_metrics.ClusterCollector(services.redis, services.settings, seen),
+    )
+    text = b"".join(map(generate_latest, collectors))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,96 @@
+"""What the last status job of each cluster found, in Prometheus's terms.
+
+What is not known has no series, since a zero would be summed and drawn like a measurement.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import redis
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from fleetcrew.jobs.status.history import History
+from fleetcrew.kube import quantity
+from fleetcrew.settings import Settings
+from fleetcrew.state import clock, pauses, status
+
+_SUMS = {
+    "allocatable": "What all nodes offer",
+    "allocated": "The requests of pods that are bound to a node",
+    "allocating": "The requests of pods that wait for a node",
+}
+
+
+class ClusterCollector(Collector):
+    def __init__(self, client: redis.Redis, settings: Settings, clusters: Sequence[str]) -> None:
+        self._client = client
+        self._settings = settings
+        self._clusters = clusters
+
+    def collect(self) -> Iterator[Metric]:
+        stored = status.histories(self._client, self._clusters)
+        histories = {
+            cluster: history or History()
+            for cluster, history in zip(self._clusters, stored, strict=True)
+        }
+        results = {cluster: h.collected for cluster, h in histories.items() if h.collected}
+        yield from _health(histories, clock.now(self._client))
+        yield from _nodes(results)
+        yield from _resources(results)
+        yield _paused(self._clusters, pauses.in_force(self._client, self._settings))
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"fleetcrew_cluster_{name}", meaning, labels=["cluster", *labels])
+
+
+def _health(histories: dict[str, History], now: float) -> list[Metric]:
+    has_data = _gauge("has_data", "Whether a status job has collected the cluster's numbers.")
+    ready = _gauge("ready", "The cluster's Ready condition.")
+    age = _gauge("data_age_seconds", "How long ago the cluster's numbers were listed.")
+    for cluster, history in histories.items():
+        has_data.add_metric([cluster], bool(history.collected))
+        if history.reported:
+            ready.add_metric([cluster], history.is_reported_ready)
+        if history.collected:
+            age.add_metric([cluster], round(max(now - history.collected_at, 0), 3))
+    return [has_data, ready, age]
+
+
+def _nodes(results: dict[str, dict[str, Any]]) -> list[Metric]:
+    total = _gauge("nodes", "All nodes.")
+    ready = _gauge("ready_nodes", "Nodes that are ready.")
+    graded = _gauge("grade_nodes", "Nodes by their grade of free room, or `none`.", "grade")
+    for cluster, result in results.items():
+        total.add_metric([cluster], result["nodeSummary"]["totalNum"])
+        ready.add_metric([cluster], result["nodeSummary"]["readyNum"])
+        for entry in result["resourceSummary"]["allocatableModelings"]:
+            graded.add_metric([cluster, str(entry["grade"])], entry["count"])
+        graded.add_metric([cluster, "none"], len(result["ungradedNodes"]))
+    return [total, ready, graded]
+
+
+def _resources(results: dict[str, dict[str, Any]]) -> list[Metric]:
+    gauges = {
+        name: _gauge(name, f"{meaning}, in cores, bytes or pieces.", "resource")
+        for name, meaning in _SUMS.items()
+    }
+    for cluster, result in results.items():
+        sums = result["resourceSummary"]
+        # A result leaves zeros out, but a query that divides needs both of its sides.
+        for resource in sorted({resource for name in _SUMS for resource in sums[name]}):
+            for name, gauge in gauges.items():
+                nanos = quantity.parse(sums[name].get(resource, 0)).nanos
+                gauge.add_metric([cluster, resource], nanos / quantity.NANOS_PER_UNIT)
+    return list(gauges.values())
+
+
+def _paused(clusters: Sequence[str], in_force: Sequence[pauses.Pause]) -> Metric:
+    paused = _gauge("writes_paused", "Whether a pause stops this action here.", "action")
+    stopped = {(pause.cluster, pause.action) for pause in in_force}
+    for cluster in clusters:
+        for action in pauses.ACTIONS:
+            is_paused = (cluster, action) in stopped or (None, action) in stopped
+            paused.add_metric([cluster, action], is_paused)
+    return paused
