@@ -62,7 +62,7 @@ services:
 
   worker: &worker
     <<: *fleetcrew
-    command: [worker, --queues, "status,estimate,interpret,evict,hints,provision,celery"]
+    command: [worker, --queues, "status,estimate,interpret,evict,hints,provision,fit,celery"]
     environment:
       <<: *redis-login
       FLEETCREW_CONFIG: /etc/fleetcrew/fleetcrew.yaml

@@ -116,23 +116,26 @@ class Client:
         self, kind: str, request: dict[str, Any], *, timeout: float | None = 600
     ) -> dict[str, Any]:
         """Queue a job and give its result. After `timeout` seconds the job goes on without us."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        job = self.submit(kind, request)
-        while not _has_ended(job):
-            if (left := deadline - time.monotonic()) <= 0:
-                message = f"job {job['id']} is still {job['state']}; ask for it again by that id"
-                raise JobError(message, "Timeout")
-            try:
-                job = self.get(job["id"], wait=min(left, _RUN_WAIT_SECONDS))
-            except JobError as error:
-                # The job is accepted, and outlives a restart of the gateway or of Redis.
-                if error.code != "Unavailable" or deadline - time.monotonic() < _RETRY_SECONDS:
-                    raise
-                time.sleep(_RETRY_SECONDS)
-        if job["state"] == "failed":
-            raise JobError(job["error"]["message"], job["error"]["code"])
-        result: dict[str, Any] = job["result"]
-        return result
+        return result_of(self, self.submit(kind, request), timeout)
+
+
+def result_of(client: Client, job: dict[str, Any], timeout: float | None) -> dict[str, Any]:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while not _has_ended(job):
+        if (left := deadline - time.monotonic()) <= 0:
+            message = f"job {job['id']} is still {job['state']}; ask for it again by that id"
+            raise JobError(message, "Timeout")
+        try:
+            job = client.get(job["id"], wait=min(left, _RUN_WAIT_SECONDS))
+        except JobError as error:
+            # The job is accepted, and outlives a restart of the gateway or of Redis.
+            if error.code != "Unavailable" or deadline - time.monotonic() < _RETRY_SECONDS:
+                raise
+            time.sleep(_RETRY_SECONDS)
+    if job["state"] == "failed":
+        raise JobError(job["error"]["message"], job["error"]["code"])
+    result: dict[str, Any] = job["result"]
+    return result
 
 
 def _has_ended(job: dict[str, Any]) -> bool:

@@ -20,11 +20,14 @@ from fleetcrew.queue import message, names, records, tries
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.tries import Claim, Delivery, Verdict
+from fleetcrew.runs import fleets
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings.schema import DNS_LABEL
 from fleetcrew.state.gate import Gate
 from fleetcrew.state.pauses import Action
+
+from .fleet import FleetJob
 
 R = TypeVar("R", bound=Request)
 
@@ -109,7 +112,11 @@ class _Attempt:
     def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
         context = Context(self._app.settings)
         try:
-            request = context.parse(self._kind, self._request(claim.request))
+            given = self._request(claim.request)
+            if fleets.is_fleet_request(given):
+                fleet_job = FleetJob(self._app, self._kind, self._delivery, claim.sender)
+                return json_text.encode(fleet_job.advance(given))
+            request = context.parse(self._kind, given)
             self._log = self._log.bind(cluster=request.cluster)
             job = RunningJob(
                 self._delivery.job_id, context, self._app.redis, claim.sender, claim.tries
@@ -120,6 +127,8 @@ class _Attempt:
                 self._app.redis, self._delivery, wait.seconds, stays_running=wait.stays_running
             )
             raise Ignore from None
+        except Ignore:
+            raise
         except JobError as error:
             return error
         except Exception as bug:

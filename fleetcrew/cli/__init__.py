@@ -5,13 +5,16 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fleetcrew.cli import terminal
 from fleetcrew.errors import JobError
 from fleetcrew.runs import kinds
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _SECTIONS = {
     "Ask a cluster": kinds.SUMMARIES
@@ -34,19 +37,30 @@ _SECTIONS = {
         "rbac": "Print the least role that fleetcrew needs in a cluster.",
     },
 }
-_COMMANDS = [name for section in _SECTIONS.values() for name in section]
+_COMMANDS = {name: summary for section in _SECTIONS.values() for name, summary in section.items()}
 _REFUSALS = ("InvalidRequest", "Unauthorized", "Forbidden", "NotFound", "Conflict")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return _COMMANDS
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """click's own would load every command for its summary."""
+        from click.shell_completion import CompletionItem
+
+        offered = [
+            CompletionItem(name, help=summary)
+            for name, summary in _COMMANDS.items()
+            if name.startswith(incomplete)
+        ]
+        return offered + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in _SECTIONS.items():
@@ -71,7 +85,12 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--config", type=Path, metavar="FILE", help="Settings. Default: $FLEETCREW_CONFIG.")
+@click.option(
+    "--config",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Settings. Default: $FLEETCREW_CONFIG.",
+)
 @click.version_option(package_name="fleetcrew", message="fleetcrew %(version)s")
 @click.pass_context
 def main(ctx: click.Context, config: Path | None) -> None:

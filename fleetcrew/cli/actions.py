@@ -2,7 +2,9 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options, remote
+from fleetcrew.cli import display, options, remote, spreadsheet
+
+_HEADINGS = ["Time", "Cluster", "Action", "Object", "Outcome", "By", "Reason", "Job"]
 
 
 @click.command("actions")
@@ -12,20 +14,20 @@ from fleetcrew.cli import display, options, remote
 @click.option("--since", metavar="TIME", help="An RFC 3339 time, or an age such as 2h.")
 @click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
 @options.gateway
-@options.output("table", "json", "yaml")
+@options.output("table", "json", "yaml", "csv")
 def command(limit: int, gateway: str | None, output: str, **filters: Any) -> None:
     """List what fleetcrew has written to clusters, newest first."""
     actions = remote.newest(remote.connect(gateway), "actions", limit, filters)
-    display.emit({"actions": actions}, output, lambda: _show(actions))
+    rows = [_row(entry) for entry in actions]
+    if output == "csv":
+        spreadsheet.write(_HEADINGS, rows)
+    else:
+        display.emit({"actions": actions}, output, lambda: display.table(_HEADINGS, rows))
 
 
-def _show(actions: list[dict[str, Any]]) -> None:
-    rows = [
-        [
-            *(entry[key] for key in ("time", "cluster", "action")),
-            "/".join(filter(None, (entry["object"]["namespace"], entry["object"]["name"]))),
-            *(entry[key] for key in ("outcome", "by", "reason", "job")),
-        ]
-        for entry in actions
+def _row(entry: dict[str, Any]) -> list[str]:
+    return [
+        *(entry[key] for key in ("time", "cluster", "action")),
+        "/".join(filter(None, (entry["object"]["namespace"], entry["object"]["name"]))),
+        *(entry[key] for key in ("outcome", "by", "reason", "job")),
     ]
-    display.table(["Time", "Cluster", "Action", "Object", "Outcome", "By", "Reason", "Job"], rows)

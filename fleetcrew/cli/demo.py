@@ -7,9 +7,11 @@ import click
 
 from fleetcrew import logs, settings
 from fleetcrew.cli import (
+    answers,
     display,
     estimate,
     evict,
+    fit,
     hints,
     interpret,
     jobs,
@@ -27,6 +29,7 @@ from fleetcrew.stack import local, sample_fleet
 from fleetcrew.stack.supervisor import free_port
 
 _JOB_SECONDS = 120
+_REPLICAS = 40
 
 
 @click.command("demo")
@@ -66,16 +69,17 @@ def _heading(text: str) -> None:
 
 def _tour(url: str, token: str) -> None:
     client = Client(url, token)
-    for cluster in sample_fleet.NAMES:
-        _heading(f"status of {cluster}")
-        status.show(cluster, client.run("status", {"cluster": cluster}, timeout=_JOB_SECONDS))
+    _heading("status of east")
+    status.show("east", client.run("status", {"cluster": "east"}, timeout=_JOB_SECONDS))
 
     _heading("interpret: what one replica of a custom kind needs, by a Lua script")
     question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
     answer = client.run("interpret", question, timeout=_JOB_SECONDS)
     interpret.show(answer)
 
-    workload = Workload("Storefront checkout", answer["replicaRequirements"], unmodelled=[])
+    workload = Workload(
+        "Storefront checkout", sample_fleet.CHECKOUT, answer["replicaRequirements"], unmodelled=[]
+    )
     for cluster in ("east", "west"):
         _heading(f"estimate in {cluster}")
         request = {"cluster": cluster, "replicaRequirements": workload.requirements}
@@ -99,7 +103,16 @@ def _tour(url: str, token: str) -> None:
 
     _heading("provision: the cheapest nodes for the pending pods of lab")
     question = {"cluster": "lab", "instanceTypes": sample_fleet.catalog()}
-    provision.show(client.run("provision", question, timeout=_JOB_SECONDS))
+    provision.show("lab", client.run("provision", question, timeout=_JOB_SECONDS))
 
     _heading("The jobs that went through the queue")
     jobs.show(remote.newest(gateway, "jobs", 20, {}))
+
+    _heading("status of the whole fleet")
+    fleet: dict[str, Any] = {"clusterSelector": {}}
+    answers.show_fleet(status.VIEW, client.run("status", fleet, timeout=_JOB_SECONDS))
+
+    _heading(f"fit: where {_REPLICAS} replicas of checkout would run, and at what price")
+    question = {"workload": sample_fleet.CHECKOUT, "replicas": _REPLICAS}
+    question |= fleet | {"instanceTypes": sample_fleet.catalog()}
+    answers.show_fleet(fit.VIEW, client.run("fit", question, timeout=_JOB_SECONDS))

@@ -1,10 +1,11 @@
 """Results for people and for programs. A cell is plain text, whatever a cluster calls things."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -45,10 +46,15 @@ def emit(data: Any, output: str, for_people: Callable[[], None] | None = None) -
         click.echo(json.dumps(data, indent=2))
 
 
-def _console() -> "Console":
+def console(stream: TextIO) -> "Console":
     from rich.console import Console
 
-    return Console(highlight=False, width=None if sys.stdout.isatty() else _PIPE_COLUMNS)
+    return Console(
+        file=stream,
+        highlight=False,
+        width=None if stream.isatty() else _PIPE_COLUMNS,
+        color_system=None if os.environ.get("NO_COLOR") else "auto",
+    )
 
 
 def _text(*parts: object) -> Any:
@@ -58,7 +64,7 @@ def _text(*parts: object) -> Any:
 
 
 def line(*parts: object) -> None:
-    _console().print(_text(*parts))
+    console(sys.stdout).print(_text(*parts))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -71,34 +77,36 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         grid.add_column(heading.removeprefix(">"), justify=justify, overflow="fold")
     for row in rows:
         grid.add_row(*map(_text, row))
-    console = _console()
-    with console.capture() as drawn:
-        console.print(grid)
+    screen = console(sys.stdout)
+    with screen.capture() as drawn:
+        screen.print(grid)
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
+
+
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join([*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)])
 
 
 def groups(headings: Sequence[str], names_by_label: Mapping[str, Sequence[str]]) -> None:
     """Each label with its count and its first few names."""
     rows = [
-        [
-            label,
-            len(names),
-            ", ".join([*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)]),
-        ]
-        for label, names in sorted(names_by_label.items())
+        [label, len(names), first_few(names)] for label, names in sorted(names_by_label.items())
     ]
     if rows:
         table(headings, rows)
 
 
-def bar(share: float, style: str = "cyan", *, track: bool = False) -> Styled:
+def bar(
+    share: float, style: str = "cyan", *, track: bool = False, cells: int = _BAR_CELLS
+) -> Styled:
     full, empty = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
-    cells = min(max(round(share * _BAR_CELLS), share > 0), _BAR_CELLS)
-    return styled(full * cells + empty * (_BAR_CELLS - cells) * track, style)
+    filled = min(max(round(share * cells), share > 0), cells)
+    return styled(full * filled + empty * (cells - filled) * track, style)
 
 
-def usage_bar(share: float) -> Styled:
-    return bar(share, "red" if share >= 0.9 else "yellow" if share >= 0.75 else "green", track=True)
+def usage_bar(share: float, cells: int = _BAR_CELLS) -> Styled:
+    style = "red" if share >= 0.9 else "yellow" if share >= 0.75 else "green"
+    return bar(share, style, track=True, cells=cells)
 
 
 def amount(resource: str, nanos: int) -> str:

@@ -1,37 +1,43 @@
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 import click
 
-from fleetcrew.cli import display, manifests, options, terminal
+from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.errors import within
 from fleetcrew.jobs.request import Result
 
 _NODES_SHOWN = 10
+_COLUMNS = [
+    Column(">Replicas", itemgetter("maxReplicas")),
+    Column(">On nodes", itemgetter("nodeReplicas")),
+    Column(">In quota", itemgetter("quotaReplicas")),
+    Column(">Nodes with room", lambda result: len(result["nodes"])),
+    Column(">Nodes excluded", lambda result: len(result["excludedNodes"])),
+]
 
 
 @click.command("estimate")
-@click.option(
-    "-f",
-    "--filename",
-    required=True,
-    metavar="FILE",
-    help="The manifest of a Deployment or another workload; - is standard input.",
-)
+@options.workload
 @options.question
 def command(filename: str, output: str, **where: Any) -> None:
     """Count how many more replicas of a workload fit in a cluster."""
     target = Target(**where)
     documents = target.manifests(filename)
     source = target.source()
-    with within("standard input" if filename == "-" else filename):
+    with options.reading(filename):
         workload = manifests.only_workload(documents, target, source)
     if left_out := ", ".join(workload.unmodelled):
-        terminal.complain(f"warning: estimate does not model {left_out}; fewer replicas may fit")
+        terminal.complain(
+            f"warning: estimate does not model {left_out}; fewer replicas may fit. "
+            "`fleetcrew fit` places them as pods"
+        )
     result = target.run("estimate", source | {"replicaRequirements": workload.requirements})
-    display.emit(result, output, lambda: show(target.title, workload, result))
+    view = answers.View(lambda title, result: show(title, workload, result), _COLUMNS)
+    answers.emit(view, target.title, result, output)
 
 
 def show(title: str, workload: manifests.Workload, result: Result) -> None:

@@ -1,9 +1,11 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
+from operator import itemgetter
 from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options
+from fleetcrew.cli import answers, display, options
+from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
@@ -67,8 +69,7 @@ def command(
         "maxNoOfPodsToEvictPerNode": max_per_node,
         "evictableNamespaces": {"include": [target.namespace]} if target.namespace else None,
     }
-    result = target.ask("evict", request)
-    display.emit(result, output, lambda: show(target.title, result))
+    answers.emit(VIEW, target.title, target.ask("evict", request), output)
 
 
 def show(title: str, result: Result) -> None:
@@ -126,3 +127,25 @@ def _show_others(nodes: list[Result]) -> None:
         why = "" if node["outcome"] == "BelowThreshold" else f" ({node['message']})"
         by_outcome[node["outcome"] + why].append(node["name"])
     display.groups(["Other nodes", ">Nodes", ""], by_outcome)
+
+
+def _victims(result: Result) -> list[Result]:
+    return [pod for node in result["nodes"] for pod in node["victims"]]
+
+
+def _released_bytes(result: Result) -> int:
+    return sum(pod["memoryBytes"] for pod in _victims(result))
+
+
+def _outcomes(result: Result) -> str | None:
+    counts = Counter(node["outcome"] for node in result["nodes"])
+    return ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items())) or None
+
+
+_COUNT, _OUTCOMES = Column(">Pods", itemgetter("victimCount")), Column("Nodes", _outcomes)
+VIEW = answers.View(
+    show,
+    [_COUNT, Column(">Memory", lambda result: display.size(_released_bytes(result))), _OUTCOMES],
+    flat=[Column("Mode", itemgetter("mode")), _COUNT, Column("Bytes", _released_bytes), _OUTCOMES],
+    banner=lambda result: _BANNERS[result["mode"]][0],
+)

@@ -3,10 +3,10 @@ from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import display, manifests, options
+from fleetcrew.cli import answers, display, manifests, options
+from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.errors import within
 from fleetcrew.jobs.hints.machine import Policy, Provider
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import quantity
@@ -15,13 +15,7 @@ _NODES_DRAWN = 10
 
 
 @click.command("hints")
-@click.option(
-    "-f",
-    "--filename",
-    required=True,
-    metavar="FILE",
-    help="A Pod, or a workload; - is standard input.",
-)
+@options.workload
 @click.option("--node", "nodes", multiple=True, metavar="NAME", help="Repeatable. Default: all.")
 @click.option(
     "--provider", type=click.Choice(get_args(Provider)), help="In place of each node's own."
@@ -39,7 +33,7 @@ def command(
     """Predict which nodes would admit a pod, and on which NUMA nodes. Nothing is pinned."""
     target = Target(**where)
     documents = target.manifests(filename)
-    with within(filename):
+    with options.reading(filename):
         pod = manifests.only_pod(documents)
     request = {
         "pod": pod,
@@ -48,8 +42,7 @@ def command(
         "topologyManagerPolicy": policy,
     }
     drawn = {"showRoom": True, "maxHints": 0} if output == "table" else {}
-    result = target.ask("hints", request | drawn)
-    display.emit(result, output, lambda: show(target.title, result))
+    answers.emit(VIEW, target.title, target.ask("hints", request | drawn), output)
 
 
 def show(title: str, result: Result) -> None:
@@ -102,3 +95,18 @@ def _draw(node: Result) -> None:
                 ]
             )
     display.table([">NUMA", "Resource", "In use", ">Free", "The pod takes"], rows)
+
+
+def _best(result: Result) -> str | None:
+    fitting = [node for node in result["nodes"] if node["fits"]]
+    return max(fitting, key=lambda node: node["score"])["name"] if fitting else None
+
+
+VIEW = answers.View(
+    show,
+    [
+        Column(">Nodes that admit it", lambda result: sum(n["fits"] for n in result["nodes"])),
+        Column(">Nodes asked", lambda result: len(result["nodes"])),
+        Column("Best node", _best),
+    ],
+)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options
+from fleetcrew.cli import answers, display, options
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.documents import files
@@ -22,6 +22,7 @@ from fleetcrew.runs import customizations
     "--filename",
     "filenames",
     multiple=True,
+    type=options.FILE,
     metavar="FILE",
     help="A file or folder of ResourceInterpreterCustomization. Repeatable.",
 )
@@ -31,12 +32,25 @@ from fleetcrew.runs import customizations
     metavar="NAME",
     help=f"One of {', '.join(OPERATIONS)}, in any letter case.",
 )
-@click.option("--desired-file", metavar="FILE", help="The object, as it is wanted.")
-@click.option("--observed-file", metavar="FILE", help="The object, as a member cluster has it.")
-@click.option("--status-file", metavar="FILE", help="The members' statuses, for AggregateStatus.")
+@click.option(
+    "--desired-file", type=options.FILE, metavar="FILE", help="The object, as it is wanted."
+)
+@click.option(
+    "--observed-file",
+    type=options.FILE,
+    metavar="FILE",
+    help="The object, as a member cluster has it.",
+)
+@click.option(
+    "--status-file",
+    type=options.FILE,
+    metavar="FILE",
+    help="The members' statuses, for AggregateStatus.",
+)
 @click.option("--desired-replica", type=int, metavar="N", help="For ReviseReplica.")
 @click.option("--check", is_flag=True, help="Only compile every script.")
-@options.question
+@options.whereabouts
+@options.output("table", "json", "yaml")
 def command(
     reference: str | None,
     filenames: tuple[str, ...],
@@ -71,7 +85,7 @@ def command(
     if status_file:
         request["aggregatedStatus"] = _members(status_file, target)
     result = target.run("interpret", request)
-    display.emit(result, output, lambda: show(result))
+    answers.emit(answers.View(lambda _, one: show(one)), "", result, output)
 
 
 def _customizations(filenames: tuple[str, ...], target: Target) -> list[dict[str, Any]]:
@@ -120,7 +134,7 @@ def _subject(
     if len(version) not in (2, 3):
         raise click.UsageError("expected APIVERSION/KIND/NAME, such as apps/v1/Deployment/web")
     ref = {"apiVersion": "/".join(version[1:]), "kind": kind, "name": name}
-    namespace = target.namespace if target.snapshots or target.cluster else target.namespace_of({})
+    namespace = target.namespace_of({}) if target.uses_context else target.namespace
     return target.source() | {"objectRef": ref | {"namespace": namespace}}
 
 

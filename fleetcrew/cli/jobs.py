@@ -4,10 +4,20 @@ from urllib.parse import quote
 
 import click
 
-from fleetcrew.cli import display, options, remote
+from fleetcrew.cli import display, options, remote, spreadsheet
 from fleetcrew.cli.display import styled
 from fleetcrew.runs import kinds
 
+_FLAT = {
+    "Job": "id",
+    "Kind": "kind",
+    "Cluster": "cluster",
+    "State": "state",
+    "Tries": "tries",
+    "Created": "createdAt",
+    "Started": "startedAt",
+    "Finished": "finishedAt",
+}
 _STYLES = {"queued": "dim", "running": "cyan", "succeeded": "green", "failed": "red"}
 
 
@@ -18,17 +28,27 @@ _STYLES = {"queued": "dim", "running": "cyan", "succeeded": "green", "failed": "
 @click.option("--state", type=click.Choice(list(_STYLES)))
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
 @options.gateway
-@options.output("table", "json", "yaml")
+@options.output("table", "json", "yaml", "csv")
 def command(
     job_id: str | None, limit: int, gateway: str | None, output: str, **filters: Any
 ) -> None:
     """List a gateway's jobs, newest first; or show the job ID with its result."""
     connected = remote.connect(gateway)
+    if job_id and output == "csv":
+        raise click.UsageError("a job's result is not flat; use -o json or -o yaml")
     if job_id:
         display.emit(connected.call("GET", f"/v1/jobs/{quote(job_id, safe='')}"), output)
         return
     jobs = remote.newest(connected, "jobs", limit, filters)
-    display.emit({"jobs": jobs}, output, lambda: show(jobs))
+    if output == "csv":
+        spreadsheet.write([*_FLAT, "Fault", "Message"], map(_flat, jobs))
+    else:
+        display.emit({"jobs": jobs}, output, lambda: show(jobs))
+
+
+def _flat(job: dict[str, Any]) -> list[object]:
+    error = job["error"] or {}
+    return [*(job[key] for key in _FLAT.values()), error.get("code"), error.get("message")]
 
 
 def show(jobs: list[dict[str, Any]]) -> None:

@@ -18,6 +18,8 @@ _MAX_REPLICAS = 100_000
 
 class Workload(NamedTuple):
     title: str
+    manifest: dict[str, Any]
+    """With the namespace that the command means."""
     requirements: dict[str, Any]
     unmodelled: list[str]
     """What can keep a replica off a node, and is not in the requirements."""
@@ -97,19 +99,20 @@ def _may_run(manifest: Fields) -> bool:
 def _explained(manifest: Fields, scripts: list[dict[str, Any]], target: Target) -> Workload | None:
     title = f"{manifest.text('kind')} {manifest.at('metadata').text('name')}".strip()
     namespace = {"namespace": target.namespace_of(manifest.raw)}
+    placed = manifest.raw | {"metadata": manifest.at("metadata").raw | namespace}
     is_built_in = workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
     left_out = list(_unmodelled(manifest)) if is_built_in else []
     if (scripted := _by_script(manifest, scripts, target)) is not None:
-        return Workload(
-            title, scripted | namespace if target.namespace else namespace | scripted, left_out
-        )
+        requirements = scripted | namespace if target.namespace else namespace | scripted
+        return Workload(title, placed, requirements, left_out)
     if not is_built_in:
         return None
     spec = workloads.pod_spec(manifest)
     if not spec.each("containers"):
         raise invalid(f"{title} has no containers; check its indentation")
     priority = {"priorityClassName": spec.text("priorityClassName")}
-    return Workload(title, workloads.pod_requirements(spec) | namespace | priority, left_out)
+    requirements = workloads.pod_requirements(spec) | namespace | priority
+    return Workload(title, placed, requirements, left_out)
 
 
 def _by_script(

@@ -2,21 +2,26 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from fleetcrew import settings
+from fleetcrew.cli import completion
 from fleetcrew.documents import files
-from fleetcrew.errors import within
-from fleetcrew.kube import times
+from fleetcrew.errors import JobError, within
+from fleetcrew.kube import selector_text, times
 from fleetcrew.runs import configured
 from fleetcrew.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PORT = click.IntRange(1, 65535)
+# For the shell's completion. Whoever reads the file says what is wrong with it.
+FILE = click.Path(readable=False)
+PATH = click.Path(readable=False, path_type=Path)
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -49,10 +54,22 @@ def _seconds(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> f
     return seconds
 
 
+def _selector(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> object:
+    try:
+        return None if text is None else selector_text.parse(text)
+    except JobError as error:
+        raise click.BadParameter(error.message) from None
+
+
+def reading(name: str) -> AbstractContextManager[None]:
+    """Names the file in the errors about its content."""
+    return within("standard input" if name == "-" else name)
+
+
 def read_documents(name: str, loaded: Settings) -> list[Any]:
     if name != "-":
         return files.read(Path(name), loaded.document_limits)
-    with within("standard input"):
+    with reading(name):
         return files.decode(sys.stdin.buffer.read(), loaded.document_limits)
 
 
@@ -71,7 +88,7 @@ def listening(port: int) -> Callable[[F], F]:
 
 config = click.option(
     "--config",
-    type=Path,
+    type=PATH,
     metavar="FILE",
     expose_value=False,
     callback=_remember_config,
@@ -84,7 +101,7 @@ gateway = click.option(
     help="Go through this gateway, with $FLEETCREW_TOKEN. Default: $FLEETCREW_GATEWAY.",
 )
 connection = together(
-    click.option("--kubeconfig", type=Path, metavar="FILE", help="As in kubectl."),
+    click.option("--kubeconfig", type=PATH, metavar="FILE", help="As in kubectl."),
     click.option(
         "--request-timeout",
         callback=_seconds,
@@ -94,20 +111,53 @@ connection = together(
     config,
 )
 cluster = together(
-    click.option("--context", metavar="NAME", help="A kubeconfig context. Default: the current."),
-    click.option("--cluster", metavar="NAME", help="A cluster of the settings, or the gateway's."),
+    click.option(
+        "--context",
+        metavar="NAME",
+        shell_complete=completion.contexts,
+        help="A kubeconfig context. Default: the current.",
+    ),
+    click.option(
+        "--cluster",
+        metavar="NAME",
+        shell_complete=completion.clusters,
+        help="A cluster of the settings, or the gateway's.",
+    ),
     click.option(
         "--snapshot",
         "snapshots",
         multiple=True,
+        type=FILE,
         metavar="FILE",
         help="Saved objects in place of a cluster. Repeatable; - is standard input.",
     ),
     connection,
 )
-question = together(
+whereabouts = together(
+    click.option(
+        "--all-clusters",
+        is_flag=True,
+        help="Every cluster of the settings or the gateway; without either, every context.",
+    ),
+    click.option(
+        "--cluster-selector",
+        callback=_selector,
+        metavar="SELECTOR",
+        help="The clusters whose labels match, such as env=prod.",
+    ),
     cluster,
     click.option("-n", "--namespace", metavar="NAME", help="As in kubectl."),
     gateway,
-    output("table", "json", "yaml"),
+)
+question = together(whereabouts, output("table", "json", "yaml", "csv"))
+workload = click.option(
+    "-f",
+    "--filename",
+    required=True,
+    type=FILE,
+    metavar="FILE",
+    help="The manifest of a Pod, a Deployment or another workload; - is standard input.",
+)
+instance_types = click.option(
+    "--instance-types", type=FILE, metavar="FILE", help="The catalog. Default: the cluster's."
 )

@@ -1,18 +1,20 @@
+import math
 from collections import defaultdict
+from itertools import zip_longest
 from typing import Any
 
 import click
 
-from fleetcrew.cli import display, manifests, options, terminal
+from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.documents import files
-from fleetcrew.errors import within
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE
 from fleetcrew.jobs.request import Result
 
 _PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
 _LAUNCH = styled(" LAUNCH: these nodes were really ordered ", "bold reverse red")
+_OFFERING = {"Pool": "nodePool", "Type": "instanceType", "Zone": "zone", "Capacity": "capacityType"}
 _ON_DEMAND = {"key": CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}
 _ANY_POOL = {
     "apiVersion": "karpenter.sh/v1",
@@ -28,10 +30,11 @@ _ANY_POOL = {
     "--filename",
     "filenames",
     multiple=True,
+    type=options.FILE,
     metavar="FILE",
     help="Manifests to price, alone or on top of a --snapshot. Repeatable.",
 )
-@click.option("--instance-types", metavar="FILE", help="The catalog. Default: the cluster's.")
+@options.instance_types
 @click.option(
     "--mode",
     type=click.Choice(["plan", "launch"], case_sensitive=False),
@@ -45,31 +48,21 @@ def command(
     """Plan the cheapest nodes for a cluster's pending pods, or for manifests, or launch them."""
     target = Target(**where)
     request = _of_manifests(filenames, target) if filenames else target.source()
-    if instance_types:
-        documents = options.read_documents(instance_types, target.settings)
-        with within(instance_types):
-            request["instanceTypes"] = files.only_list(documents, "a catalog")
-    elif "objects" in request:
+    if "objects" in request and not instance_types:
         raise click.UsageError("give --instance-types FILE")
-    result = target.run("provision", request | {"mode": mode.title()})
-    display.emit(result, output, lambda: show(result))
-    if _failed(result):
-        raise SystemExit(1)
-
-
-def _failed(result: Result) -> list[Result]:
-    return [launch for launch in result.get("launches", ()) if launch["state"] == "Failed"]
+    request |= {"instanceTypes": target.catalog(instance_types), "mode": mode.title()}
+    answers.emit(VIEW, target.title, target.run("provision", request), output)
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
-    if target.context or target.cluster:
+    if target.context or target.cluster or target.is_fleet:
         raise click.UsageError(
             "-f goes with --snapshot; save the cluster with `fleetcrew snapshot`"
         )
     objects = target.source()["objects"] if target.snapshots else []
     for filename in filenames:
         documents = target.manifests(filename)
-        with within(filename):
+        with options.reading(filename):
             objects += manifests.as_pods(documents, target.namespace)
     if not any(item["kind"] == "NodePool" for item in objects):
         terminal.complain("note: there is no NodePool, so every on-demand offering is considered")
@@ -77,37 +70,24 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
     return {"objects": objects}
 
 
-def show(result: Result) -> None:
-    counts = result["summary"]
-    display.line(_LAUNCH if "launches" in result else _PLAN)
+def show(_title: str, result: Result) -> None:
+    counts, nodes = result["summary"], _bought(result)
+    display.line(_banner(result))
     display.line(
         f"Of {counts['pending']:,} pending pods, ",
         f"{counts['onExistingNodes']:,} fit on existing nodes and ",
-        f"{counts['onNewNodes']:,} on {counts['newNodes']:,} new ones, for ",
-        styled(f"{result['totalPrice']:,.4f} an hour", "bold"),
+        f"{_pods(nodes):,} on {len(nodes):,} new ones, for ",
+        styled(f"{_price(nodes):,.4f} an hour", "bold"),
         ".",
     )
     alike = defaultdict(list)
-    for node in result["nodes"]:
-        alike[node["nodePool"], node["instanceType"], node["zone"], node["capacityType"]].append(
-            node
-        )
+    for node in nodes:
+        alike[tuple(node[key] for key in _OFFERING.values())].append(node)
     if alike:
-        headings = [
-            ">Nodes",
-            "Pool",
-            "Type",
-            "Zone",
-            "Capacity",
-            ">Pods",
-            "CPU",
-            ">",
-            ">Memory",
-            ">Hourly",
-        ]
         display.line()
         display.table(
-            headings, [[len(nodes), *kind, *_figures(nodes)] for kind, nodes in alike.items()]
+            [">Nodes", *_OFFERING, ">Pods", "CPU", ">", ">Memory", ">Hourly"],
+            [[len(group), *offering, *_figures(group)] for offering, group in alike.items()],
         )
     left_out = defaultdict(list)
     for entry in result["unschedulable"]:
@@ -115,9 +95,9 @@ def show(result: Result) -> None:
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
-    for launch in _failed(result):
-        error = launch["error"]
-        display.line(f"The launch {launch['id']} failed. {error['code']}: {error['message']}")
+    for launch in result.get("launches", ()):
+        if error := launch.get("error"):
+            display.line(f"The launch {launch['id']} failed. {error['code']}: {error['message']}")
     for pool in result["skippedNodePools"]:
         display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
     if ignored := result["ignoredPreferences"]:
@@ -128,5 +108,37 @@ def _figures(nodes: list[Result]) -> list[object]:
     cpu, memory = (
         sum(n["fill"].get(name, 0) for n in nodes) / len(nodes) for name in ("cpu", "memory")
     )
-    price, pods = sum(node["price"] for node in nodes), sum(len(node["pods"]) for node in nodes)
-    return [pods, display.bar(cpu, track=True), f"{cpu:.0%}", f"{memory:.0%}", f"{price:,.4f}"]
+    fill = [display.bar(cpu, track=True), f"{cpu:.0%}", f"{memory:.0%}"]
+    return [_pods(nodes), *fill, f"{_price(nodes):,.4f}"]
+
+
+def _banner(result: Result) -> object:
+    return _LAUNCH if "launches" in result else _PLAN
+
+
+def _bought(result: Result) -> list[Result]:
+    """The planned nodes, without those whose launch has failed."""
+    states = [launch["state"] for launch in result.get("launches", ())]
+    return [node for node, state in zip_longest(result["nodes"], states) if state != "Failed"]
+
+
+def _pods(nodes: list[Result]) -> int:
+    return sum(len(node["pods"]) for node in nodes)
+
+
+def _price(nodes: list[Result]) -> float:
+    return round(math.fsum(node["price"] for node in nodes), 6)
+
+
+VIEW = answers.View(
+    show,
+    [
+        Column(">Pending", lambda result: result["summary"]["pending"]),
+        Column(">On existing nodes", lambda result: result["summary"]["onExistingNodes"]),
+        Column(">On new nodes", lambda result: _pods(_bought(result))),
+        Column(">Left out", lambda result: result["summary"]["unschedulable"]),
+        Column(">New nodes", lambda result: len(_bought(result))),
+        Column(">Hourly", lambda result: _price(_bought(result))),
+    ],
+    banner=_banner,
+)

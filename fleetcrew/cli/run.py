@@ -2,16 +2,15 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options, status
+from fleetcrew.cli import answers, display, options
 from fleetcrew.cli.target import Target
 from fleetcrew.documents import files
-from fleetcrew.errors import within
 from fleetcrew.runs import kinds
 
 
 @click.command("run")
 @click.argument("kind", type=click.Choice(kinds.NAMES), metavar="KIND")
-@click.argument("file")
+@click.argument("file", type=options.FILE)
 @options.connection
 @options.gateway
 @options.output("json", "yaml")
@@ -19,8 +18,8 @@ def command(kind: str, file: str, output: str, **where: Any) -> None:
     """Run the request in FILE (JSON or YAML; - is standard input) and print its result."""
     target = Target(**where)
     documents = options.read_documents(file, target.settings)
-    with within(file):
+    with options.reading(file):
         request = files.only_mapping(documents, "a request")
     result = target.run(kind, request)
     display.emit(result, output)
-    status.exit_unless_ready(result)
+    answers.exit_if_faulty(result)

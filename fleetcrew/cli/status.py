@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, options
+from fleetcrew.cli import answers, display, options, status_rows
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
@@ -15,19 +15,12 @@ _UNGRADED_SHOWN = 10
 @click.command("status")
 @options.question
 def command(output: str, **where: Any) -> None:
-    """Show the health and free room of a cluster.
+    """Show the health and free room of a cluster, or a row for each of a fleet.
 
-    Exits with 1 if the cluster is not ready.
+    Exits with 1 if any cluster fails or is not ready.
     """
     target = Target(**where)
-    result = target.ask("status", {})
-    display.emit(result, output, lambda: show(target.title, result))
-    exit_unless_ready(result)
-
-
-def exit_unless_ready(result: Result) -> None:
-    if result.get("observedReady") is False:
-        click.get_current_context().exit(1)
+    answers.emit(VIEW, target.title, target.ask("status", {}), output)
 
 
 def show(title: str, result: Result) -> None:
@@ -43,17 +36,15 @@ def _show_health(title: str, result: Result) -> None:
     facts = [result["kubernetesVersion"]] if "kubernetesVersion" in result else []
     if nodes := result.get("nodeSummary"):
         facts.append(f"{nodes['readyNum']:,} of {nodes['totalNum']:,} nodes ready")
-    conditions = {condition["type"]: condition for condition in result.get("conditions", [])}
-    is_current = result.get("observedReady", True)
-    verdict = ""
-    if ready := conditions.get("Ready"):
-        is_current = is_current and ready["status"] == "True"
-        verdict = styled("Ready  ", "green") if is_current else styled("Not ready  ", "red")
-    display.line(styled(title, "bold"), "  ", verdict, ", ".join(facts))
-    for condition in conditions.values():
-        if condition["status"] != "True":
-            display.line(styled(condition["reason"], "yellow"), ": ", condition["message"])
-    if not is_current and "collectedAt" in result:
+    is_ready = status_rows.is_ready(result)
+    verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
+    display.line(styled(title, "bold"), "  ", verdicts[is_ready], ", ".join(facts))
+    faults = [each for each in result.get("conditions", []) if each["status"] != "True"]
+    if "observedFault" in result:
+        faults = [result["observedFault"], *(each for each in faults if each["type"] != "Ready")]
+    for fault in faults:
+        display.line(styled(fault["reason"], "yellow"), ": ", fault["message"])
+    if is_ready is False and "collectedAt" in result:
         display.line(
             styled(f"The numbers are the last known, of {result['collectedAt']}.", "yellow")
         )
@@ -86,3 +77,6 @@ def _show_grades(grades: list[Result], ungraded: list[Result]) -> None:
         display.line("Ungraded: ", node["name"], f" ({node['reason']})")
     if len(ungraded) > _UNGRADED_SHOWN:
         display.line(f"... and {len(ungraded) - _UNGRADED_SHOWN:,} more; -o json lists all")
+
+
+VIEW = answers.View(show, status_rows.FOR_PEOPLE, flat=status_rows.EXACT)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import sys
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,17 +12,21 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import options, terminal
+from fleetcrew.cli import options, progress, terminal
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
-from fleetcrew.errors import invalid, quoted, way_out, within
+from fleetcrew.documents import files
+from fleetcrew.errors import invalid, quoted, way_out
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import snapshot
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
-from fleetcrew.runs import in_process, kinds
+from fleetcrew.runs import fleets, in_process, kinds
 from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster, Settings
+
+# A fleet job has a deadline of its own. This one only ends the wait for a gateway that is gone.
+_FLEET_SECONDS = 3600
 
 
 def token() -> str | None:
@@ -44,6 +47,8 @@ class Target:
     context: str | None = None
     cluster: str | None = None
     snapshots: tuple[str, ...] = ()
+    all_clusters: bool = False
+    cluster_selector: dict[str, Any] | None = None
     kubeconfig: Path | None = None
     namespace: str | None = None
     request_timeout: float | None = None
@@ -51,8 +56,18 @@ class Target:
     _of_context: Cluster | None = None
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.context, self.cluster, self.snapshots))) > 1:
-            raise click.UsageError("give only one of --context, --cluster and --snapshot")
+        ways = (
+            self.context,
+            self.cluster,
+            self.snapshots,
+            self.all_clusters,
+            self.cluster_selector,
+        )
+        if sum(map(bool, ways)) > 1:
+            raise click.UsageError(
+                "give only one of --context, --cluster, --all-clusters, --cluster-selector "
+                "and --snapshot"
+            )
 
     @cached_property
     def settings(self) -> Settings:
@@ -65,11 +80,21 @@ class Target:
 
     @property
     def title(self) -> str:
-        return "snapshot" if self.snapshots else self.cluster or self._context_name
+        if self.uses_context:
+            return self._context_name
+        return self.cluster or ("snapshot" if self.snapshots else "fleet")
+
+    @property
+    def is_fleet(self) -> bool:
+        return bool(self.all_clusters or self.cluster_selector)
+
+    @property
+    def uses_context(self) -> bool:
+        return not (self.cluster or self.snapshots or self.is_fleet)
 
     @property
     def is_named(self) -> bool:
-        return bool(self.context or self.cluster or self.snapshots)
+        return bool(self.context) or not self.uses_context
 
     def source(self) -> dict[str, Any]:
         """The part of a request that names the cluster."""
@@ -77,6 +102,8 @@ class Target:
             return {"objects": [item for name in self.snapshots for item in self._saved(name)]}
         if self.cluster:
             return {"cluster": self.cluster}
+        if self.is_fleet:
+            return {"clusterSelector": self.cluster_selector or {}}
         self._of_context = self._cluster_of_context()
         return {"cluster": self._of_context.name}
 
@@ -85,11 +112,18 @@ class Target:
             raise click.UsageError("only one of -f and --snapshot can be standard input")
         return options.read_documents(filename, self.settings)
 
+    def catalog(self, filename: str | None) -> list[Any] | None:
+        if not filename:
+            return None
+        documents = options.read_documents(filename, self.settings)
+        with options.reading(filename):
+            return files.only_list(documents, "a catalog")
+
     def namespace_of(self, manifest: dict[str, Any]) -> Any:
         metadata = manifest.get("metadata")
         if named := self.namespace or (isinstance(metadata, dict) and metadata.get("namespace")):
             return named
-        if self.snapshots or self.cluster:
+        if not self.uses_context:
             return DEFAULT_NAMESPACE
         return self._contexts.namespaces.get(self._context_name) or DEFAULT_NAMESPACE
 
@@ -97,6 +131,11 @@ class Target:
         return self.run(kind, self.source() | fields)
 
     def run(self, kind: str, request: dict[str, Any]) -> Result:
+        if fleets.is_fleet_request(request):
+            result = self._run_for_fleet(kind, request)
+            if not result["clusters"]:
+                self._explain_emptiness()
+            return result
         if self.gateway:
             from fleetcrew.client import Client
 
@@ -106,15 +145,30 @@ class Target:
 
     @contextlib.contextmanager
     def job_context(self) -> Iterator[Context]:
-        context = Context(self.settings, self._fleet())
-        if not sys.stderr.isatty():
-            yield context
-            return
-        from rich.console import Console
+        with progress.of_reading() as show:
+            yield Context(self.settings, self._fleet(), show)
 
-        with Console(stderr=True).status("Reading") as line:
-            context.progress = lambda what, count: line.update(f"Read {count:,} {what}")
-            yield context
+    def _run_for_fleet(self, kind: str, request: dict[str, Any]) -> Result:
+        if not self.gateway:
+            with progress.of_fleet() as show:
+                context = Context(self.settings, self._fleet())
+                return in_process.execute(kind, request, context, show)
+        from fleetcrew import client
+
+        connected = client.Client(self.gateway, token())
+        job = connected.submit(kind, request)
+        with progress.of_fleet_job(client.Gateway(self.gateway, token()), kind, job["id"]):
+            return client.result_of(connected, job, timeout=_FLEET_SECONDS)
+
+    def _explain_emptiness(self) -> None:
+        if not self.all_clusters:
+            terminal.complain("note: no cluster matches; labels come from the settings' `clusters`")
+        elif self.gateway:
+            raise invalid("--all-clusters: the gateway has no cluster for this token")
+        else:
+            raise invalid(
+                "--all-clusters: there is none; give --kubeconfig, or `clusters` settings"
+            )
 
     def _fleet(self) -> Fleet | None:
         if self._of_context:
@@ -125,7 +179,7 @@ class Target:
 
     def _saved(self, name: str) -> list[dict[str, Any]]:
         documents = options.read_documents(name, self.settings)
-        with within("standard input" if name == "-" else name):
+        with options.reading(name):
             # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
             if all(document is None for document in documents):
                 raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")

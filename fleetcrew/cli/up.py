@@ -18,7 +18,7 @@ from fleetcrew.stack import local
 )
 @click.option(
     "--data-dir",
-    type=Path,
+    type=options.PATH,
     metavar="DIR",
     help="For Redis's data and the token. Default: ~/.local/share/fleetcrew.",
 )

@@ -6,13 +6,14 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from fleetcrew.clusters.api_server import JSON, ApiServer
-from fleetcrew.clusters.failures import ClusterError
+from fleetcrew.clusters.failures import ClusterError, SilenceError
 from fleetcrew.errors import JobError
 from fleetcrew.kube import values
 from fleetcrew.kube.values import ApiType, Metadata, Value
 
 T = TypeVar("T")
 
+_ROOTS = ("/api", "/apis")
 _AGGREGATED = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{JSON}"
 
 
@@ -77,10 +78,12 @@ class Discovery(NamedTuple):
 
 def discover(server: ApiServer) -> Discovery:
     found = Discovery({}, {})
-    for path in ("/api", "/apis"):
+    for path in _ROOTS:
         root = _fetch(server, path, _Root, _AGGREGATED)
-        if isinstance(root, str):
-            found.failed[path] = root
+        if isinstance(root, SilenceError) and not found.served:
+            return Discovery({}, dict.fromkeys(_ROOTS, str(root)))
+        if isinstance(root, Exception):
+            found.failed[path] = str(root)
         elif root.kind == "APIGroupDiscoveryList":
             _add_aggregated(found, root)
         else:
@@ -109,8 +112,8 @@ def _add_one_by_one(found: Discovery, root: _Root, server: ApiServer) -> None:
     for group, version in versions:
         path = f"/apis/{group}/{version}" if group else f"/api/{version}"
         listed = _fetch(server, path, _OlderResources, JSON)
-        if isinstance(listed, str):
-            found.add(group, version, listed)
+        if isinstance(listed, Exception):
+            found.add(group, version, str(listed))
         else:
             whole = [r for r in listed.resources if "/" not in r.name]
             found.add(
@@ -120,9 +123,9 @@ def _add_one_by_one(found: Discovery, root: _Root, server: ApiServer) -> None:
             )
 
 
-def _fetch(server: ApiServer, path: str, shape: type[T], accept: str) -> T | str:
+def _fetch(server: ApiServer, path: str, shape: type[T], accept: str) -> T | Exception:
     """The answer, or why there is none."""
     try:
         return values.convert(msgspec.json.decode(server.read(path, accept=accept)), shape)
     except (ClusterError, JobError, ValueError) as error:
-        return str(error)
+        return error

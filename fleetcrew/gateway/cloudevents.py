@@ -18,7 +18,7 @@ from fleetcrew.gateway.problems import BodyError
 from fleetcrew.gateway.services import Services, Shared
 from fleetcrew.gateway.triggers import Ignored
 from fleetcrew.queue.intake import NewJob
-from fleetcrew.runs import kinds
+from fleetcrew.runs import fleets, kinds
 
 _BATCH, _STRUCTURED = "application/cloudevents-batch+json", "application/cloudevents+json"
 _KINDS_BY_TYPE = {f"fleetcrew.job.{kind}": kind for kind in kinds.NAMES}
@@ -85,21 +85,17 @@ class _Events:
         if not isinstance(fields := self._data(event), dict):
             raise invalid(f"data: expected the job's request, got {quoted(fields)}")
         if self._cluster and fields.get("objects") is None:
-            fields["cluster"] = self._cluster
+            fields = fleets.question(fields) | {"cluster": self._cluster}
         if (
             is_batched
             and isinstance(name := fields.get("cluster"), str)
             and name not in self._caller.fleet
         ):
             return "UnknownCluster"
-        request = submission.permitted(self._services, self._caller, kinds.named(kind), fields)
         key = "ce:" + json.dumps([self._caller.name, event["source"], event["id"]])
-        return NewJob(
-            kind=kind,
-            request=json_text.encode(fields),
-            cluster=request.cluster,
-            sender=self._caller.sender,
-            once=triggers.once(key, _DUPLICATE_SECONDS),
+        body, once = json_text.encode(fields), triggers.once(key, _DUPLICATE_SECONDS)
+        return submission.permitted(
+            self._services, self._caller, kinds.named(kind), fields, body, once
         )
 
     def _data(self, event: dict[str, Any]) -> Any:

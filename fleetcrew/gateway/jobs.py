@@ -28,14 +28,11 @@ def _accept(
     services: Services, caller: Caller, kind: Kind[Any], body: bytearray, key: str | None
 ) -> Job:
     envelope = bodies.Envelope(body, services.settings.document_limits)
-    request = submission.permitted(services, caller, kind, envelope.fields)
     once = None
     if key is not None:
         scoped_key = hashlib.sha256(f"{caller.name}\n{key}".encode()).hexdigest()
         once = intake.Once(scoped_key, f"{kind.name}:{envelope.digest()}")
-    new = intake.NewJob(
-        kind=kind.name, request=body, cluster=request.cluster, sender=caller.sender, once=once
-    )
+    new = submission.permitted(services, caller, kind, envelope.fields, body, once)
     job_id, queued = submission.queue(services, new)
     if job := queued or records.get(services.redis, job_id):
         return job

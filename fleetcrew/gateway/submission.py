@@ -4,24 +4,43 @@ from typing import Any
 
 import structlog
 
+from fleetcrew.documents import json_text
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Services
-from fleetcrew.jobs.request import Request
 from fleetcrew.queue import intake
+from fleetcrew.runs import fleets
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
 log = structlog.get_logger(__name__)
 
 
-def permitted(services: Services, caller: Caller, kind: Kind[Any], fields: Any) -> Request:
-    if isinstance(fields, dict) and isinstance(cluster := fields.get("cluster"), str):
-        caller.require_cluster(cluster)
-    # With the cluster's defaults filled in, since they can turn a plan into a write.
-    request: Request = Context(services.settings, caller.fleet).parse(kind, fields)
-    if request.writes:
+def permitted(
+    services: Services,
+    caller: Caller,
+    kind: Kind[Any],
+    fields: dict[str, Any],
+    body: bytes | bytearray,
+    once: intake.Once | None,
+) -> intake.NewJob:
+    """The job for a request, if it is valid and the caller's to make. `body` encodes `fields`."""
+    listed = fields.get("clusters")
+    for name in (fields.get("cluster"), *(listed if isinstance(listed, list) else ())):
+        if isinstance(name, str):
+            caller.require_cluster(name)
+    # With the clusters' defaults filled in, since they can turn a plan into a write.
+    context = Context(services.settings, caller.fleet)
+    if fleets.is_fleet_request(fields):
+        names, writes = fleets.check(kind, fields, context)
+        cluster, body = None, json_text.encode(fleets.question(fields) | {"clusters": names})
+    else:
+        request = context.parse(kind, fields)
+        cluster, writes = request.cluster, request.writes
+    if writes:
         caller.require("write")
-    return request
+    return intake.NewJob(
+        kind=kind.name, request=body, cluster=cluster, sender=caller.sender, once=once
+    )
 
 
 def queue(services: Services, job: intake.NewJob) -> intake.Receipt:

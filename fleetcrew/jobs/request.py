@@ -1,12 +1,16 @@
-"""What every request has: the cluster that it is about."""
+"""What every request has: the cluster, or the clusters, that it is about."""
 
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 
-from fleetcrew.validation import Model
+from fleetcrew.kube.selectors import LabelSelector
+from fleetcrew.validation import FromKube, Model
 
 Result = dict[str, Any]
+
+FLEET_KEYS = ("clusters", "clusterSelector")
+SOURCE_KEYS = ("cluster", "objects", *FLEET_KEYS)
 
 
 class Request(Model):
@@ -18,6 +22,18 @@ class Request(Model):
     """The name of a cluster in the fleet."""
     objects: list[Any] | None = None
     """A snapshot, in place of `cluster`: Kubernetes objects, or Lists of them."""
+    clusters: list[str] | None = None
+    """In place of `cluster`: several names. The result has a row for each."""
+    cluster_selector: Annotated[LabelSelector, FromKube()] | None = None
+    """In place of `cluster`: all whose labels match. The result has a row for each."""
+
+    @property
+    def has_source(self) -> bool:
+        return self._sources() > 0
+
+    def _sources(self) -> int:
+        sources = (self.cluster, self.objects, self.clusters, self.cluster_selector)
+        return sum(source is not None for source in sources)
 
     @property
     def writes(self) -> bool:
@@ -26,8 +42,10 @@ class Request(Model):
 
     @pydantic.model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if self.cluster is not None and self.objects is not None:
-            raise ValueError("give `cluster` or `objects`, not both")
-        if self.needs_cluster and self.cluster is None and self.objects is None:
-            raise ValueError("give `cluster` (a name) or `objects` (a snapshot)")
+        if (sources := self._sources()) > 1:
+            raise ValueError("give only one of `cluster`, `objects`, `clusters`, `clusterSelector`")
+        if self.needs_cluster and not sources:
+            raise ValueError(
+                "give `cluster` (a name), `objects` (a snapshot), `clusters` or `clusterSelector`"
+            )
         return self

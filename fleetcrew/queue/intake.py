@@ -45,6 +45,8 @@ class NewJob:
     delay_seconds: float = 0
     once: Once | None = None
     slot: Slot | None = None
+    part_of: str | None = None
+    """The fleet job that awaits this one."""
     answer_within_seconds: float | None = None
     """Makes it a call: not listed, dropped after this long, and soon forgotten."""
     own_queue: str | None = None
@@ -83,6 +85,7 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
         call=None if within is None else {"within_ms": milliseconds(within)},
         once=job.once,
         slot=job.slot,
+        part_of=job.part_of,
         max_waiting=settings.max_waiting_jobs,
         max_stored_bytes=settings.max_stored_bytes,
     )

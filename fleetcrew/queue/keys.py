@@ -10,6 +10,7 @@ FORMAT = "fleetcrew:format"
 
 JOB = "fleetcrew:job:"  # hash; expires once the job has ended
 REQUEST = "fleetcrew:request:"  # JSON; goes when the job ends
+PARTS = "fleetcrew:parts:"  # per fleet job: each cluster's outcome; goes when the job ends
 JOBS = "fleetcrew:jobs"  # ids by microsecond of creation
 ENDED = "fleetcrew:ended"  # ids by when their record expires
 SIZES = "fleetcrew:sizes"  # id to the bytes of its ended record

@@ -28,7 +28,7 @@ def build(job_id: str, kind: str, queue: str, cluster: str | None, delay_ms: int
                 "id": job_id,
                 "root_id": job_id,
                 "retries": 0,
-                "argsrepr": f"cluster {cluster}" if cluster else "snapshot",
+                "argsrepr": f"cluster {cluster}" if cluster else "snapshot or fleet",
                 "kwargsrepr": "{}",
                 "ignore_result": True,
                 RECORD_HEADER: job_id,

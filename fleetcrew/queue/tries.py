@@ -19,8 +19,8 @@ MAX_TRIES = 3
 _TURN_DELAY_MS = 250
 
 _claim = Script("claim", uses=("delivery", "records"))
-_finish = Script("finish", uses=("delivery", "records"))
-_postpone = Script("postpone", uses=("delivery",))
+_finish = Script("finish", uses=("delivery", "records", "gathering"))
+_postpone = Script("postpone", uses=("delivery", "records"))
 
 
 class Verdict(enum.Enum):

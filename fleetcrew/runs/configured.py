@@ -8,6 +8,7 @@ from typing import Any
 from fleetcrew import settings as settings_file
 from fleetcrew import validation
 from fleetcrew.errors import invalid, within
+from fleetcrew.jobs.request import SOURCE_KEYS
 from fleetcrew.runs import kinds
 from fleetcrew.settings import Settings
 
@@ -34,6 +35,6 @@ def _check_request(kind: str, fields: dict[str, Any]) -> None:
 
 
 def _for_any_cluster(fields: dict[str, Any]) -> dict[str, Any]:
-    if fields.keys() & {"cluster", "objects"}:
-        raise invalid("the cluster is filled in; leave out `cluster` and `objects`")
+    if given := [key for key in SOURCE_KEYS if key in fields]:
+        raise invalid(f"the cluster is filled in; leave out `{given[0]}`")
     return {**fields, "cluster": "any"}

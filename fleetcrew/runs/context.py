@@ -41,10 +41,13 @@ class Context:
     given_keys: frozenset[str] = frozenset()
     """The keys that the request gave itself, before its cluster's defaults."""
 
-    def cluster(self, name: str) -> Cluster:
+    def whole_fleet(self) -> Fleet:
         if self.fleet is None:
             self.fleet = Fleet.of(self.settings)
-        return self.fleet.named(name)
+        return self.fleet
+
+    def cluster(self, name: str) -> Cluster:
+        return self.whole_fleet().named(name)
 
     def parse(self, kind: Kind[R], given: Any) -> R:
         if not isinstance(given, dict):

@@ -2,13 +2,17 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 from fleetcrew import settings
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.request import Result
-from fleetcrew.runs import configured, kinds
+from fleetcrew.runs import configured, fleets, kinds
 from fleetcrew.runs.context import Context
+
+FleetProgress = Callable[[int, list[str]], None]
+"""Told how many clusters are asked, and which have not answered yet."""
 
 
 def run(kind: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -19,14 +23,35 @@ def run(kind: str, request: dict[str, Any]) -> dict[str, Any]:
     return execute(kind, request, Context(_current_settings()))
 
 
-def execute(kind_name: str, given: object, context: Context) -> Result:
+def execute(
+    kind_name: str, given: Any, context: Context, progress: FleetProgress = lambda *_: None
+) -> Result:
     kind = kinds.named(kind_name)
     try:
+        if fleets.is_fleet_request(given):
+            return _of_fleet(kind, given, context, progress)
         return kind.run(context.parse(kind, given), context)
     except JobError:
         raise
     except Exception as bug:
         raise JobError(f"a bug in fleetcrew: {bug!r}; please report it", "Internal") from bug
+
+
+def _of_fleet(
+    kind: kinds.Kind[Any], given: dict[str, Any], context: Context, progress: FleetProgress
+) -> Result:
+    def ask(name: str) -> Result:
+        request = fleets.question(given) | {"cluster": name}
+        return execute(kind.name, request, Context(context.settings, context.fleet))
+
+    names, rows = fleets.check(kind, given, context).names, []
+    unanswered = dict.fromkeys(names)
+    progress(len(names), list(unanswered))
+    for row in fleets.side_by_side(names, ask):
+        rows.append(row)
+        del unanswered[row["name"]]
+        progress(len(names), list(unanswered))
+    return fleets.result(rows)
 
 
 def _current_settings() -> settings.Settings:

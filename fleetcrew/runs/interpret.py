@@ -32,6 +32,12 @@ def run(request: InterpretRequest, context: Context) -> Result:
             f"operation: Karmada never calls {NEVER_CALLED}, and it has no rules", "Unsupported"
         )
     source = context.open(request) if request.cluster or request.objects is not None else None
+    return answer(request, source, context)
+
+
+def answer(
+    request: InterpretRequest, source: "Snapshot | LiveCluster | None", context: Context
+) -> Result:
     in_force = customization.in_force(
         request.customizations or (),
         _in_snapshot(source) if isinstance(source, Snapshot) else (),

@@ -24,6 +24,7 @@ SUMMARIES = {
     "evict": "Relieve nodes that are short of memory, or plan how.",
     "hints": "Predict which nodes would admit a pod, and on which NUMA nodes.",
     "provision": "Plan the cheapest new nodes for pending pods, and launch them.",
+    "fit": "Show what of a workload runs now, and what the rest would cost.",
 }
 NAMES = tuple(SUMMARIES)
 

@@ -24,6 +24,7 @@ from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.settings import Cluster
 
 if TYPE_CHECKING:
+    from fleetcrew.jobs.provision.problem import Inventory
     from fleetcrew.providers.base import Provider
 
 T = TypeVar("T")
@@ -32,21 +33,33 @@ T = TypeVar("T")
 class Survey:
     """Lists each type when it is first needed."""
 
-    def __init__(self, request: ProvisionRequest, context: Context) -> None:
-        self._request, self._context = request, context
-        self._source = context.open(request)
+    def __init__(
+        self, request: ProvisionRequest, context: Context, *, needs_catalog: bool = True
+    ) -> None:
+        self._request, self._context, self._needs_catalog = request, context, needs_catalog
+        self.source = context.open(request)
 
     def plan(self, launches: Sequence[Launch] = (), sold_out: Container[str] = ()) -> Result:
-        """`launches` must have been read before the nodes are."""
+        return self.solve(self.inventory(launches, sold_out))
+
+    def solve(self, inventory: "Inventory") -> Result:
         # These load numpy and HiGHS, which the gateway and the other commands never need.
         from fleetcrew.jobs.provision import planner, problem, report
 
-        is_live = not isinstance(self._source, Snapshot)
+        return report.result(planner.solve(problem.Problem(self._request, inventory)))
+
+    def inventory(
+        self, launches: Sequence[Launch] = (), sold_out: Container[str] = ()
+    ) -> "Inventory":
+        """`launches` must have been read before the nodes are."""
+        from fleetcrew.jobs.provision.problem import Inventory
+
+        is_live = not isinstance(self.source, Snapshot)
         given_now = self._request.now
         now = times.parse(given_now) if given_now else time.time() if is_live else None
         arrived = self.launch_ids if launches else set()
         in_flight = [each for each in launches if each.is_in_flight and each.id not in arrived]
-        inventory = problem.Inventory(
+        return Inventory(
             types=[each.without(sold_out) for each in self.types] if sold_out else self.types,
             pools=self.pools,
             node_claims=self._claims + [each.as_claim(now or 0) for each in in_flight],
@@ -59,10 +72,9 @@ class Survey:
             is_live=is_live,
             now=now,
         )
-        return report.result(planner.solve(problem.Problem(self._request, inventory)))
 
     def listed(self, api_type: ApiType, shape: type[T], selector: str | None = None) -> list[T]:
-        source = self._source
+        source = self.source
         is_optional = api_type.group == "karpenter.sh"
         if is_optional and not isinstance(source, Snapshot) and not source.serves(api_type):
             return []
@@ -93,6 +105,8 @@ class Survey:
         if (path := cluster.instance_types) is None:
             if cluster.provider:
                 return provider_of(cluster, self._context).instance_types()
+            if not self._needs_catalog:
+                return []
             raise invalid("instanceTypes: give a catalog here, or in the cluster's settings")
         documents = files.read(path, self._context.settings.document_limits)
         with within(str(path)):

@@ -27,6 +27,10 @@ def _check_typed(manifest: dict[str, Any]) -> None:
             raise invalid(f"needs `{key}`")
 
 
+Manifest = Annotated[dict[str, Any], checked(_check_typed)]
+Customizations = list[Annotated[Customization, FromKube(refuse_unknown=False)]]
+
+
 class ObjectRef(Model):
     api_version: _Text
     kind: _Text
@@ -48,7 +52,7 @@ class InterpretRequest(Request):
     operation: Annotated[
         str, checked(_check_operation), pydantic.Field(json_schema_extra={"enum": [*OPERATIONS]})
     ]
-    object: Annotated[dict[str, Any], checked(_check_typed)] | None = None
+    object: Manifest | None = None
     """The object to ask about."""
     object_ref: ObjectRef | None = None
     """In place of `object`: one to find in `objects` or in `cluster`."""
@@ -58,7 +62,7 @@ class InterpretRequest(Request):
     """For ReviseReplica."""
     aggregated_status: list[Annotated[MemberStatus, FromKube(refuse_unknown=False)]] | None = None
     """For AggregateStatus: what each member cluster reports."""
-    customizations: list[Annotated[Customization, FromKube(refuse_unknown=False)]] | None = None
+    customizations: Customizations | None = None
     """Used before those in `objects`, and before the configured ones."""
     now: Annotated[str, checked(times.parse)] | None = None
     """The time for built-in rules and for scripts. Default: the clock."""
@@ -67,7 +71,7 @@ class InterpretRequest(Request):
     def _has_what_its_operation_needs(self) -> Self:
         if (self.object is None) == (self.object_ref is None):
             raise ValueError("give exactly one of `object` and `objectRef`")
-        if self.object_ref and self.cluster is None and self.objects is None:
+        if self.object_ref and not self.has_source:
             raise ValueError("objectRef: give `cluster` or `objects` to find it in")
         if self.operation == "Retain" and not isinstance(self.observed_object, dict):
             raise ValueError("observedObject: Retain needs the member cluster's copy of the object")

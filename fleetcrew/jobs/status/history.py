@@ -96,7 +96,10 @@ class History(Value, frozen=True):
         conditions = [self.reported.written("Ready")]
         if self.discovery:
             conditions.append(self.discovery.written("CompleteAPIEnablements"))
-        result = {"observedReady": self.observed.finding.holds, "conditions": conditions}
+        latest = self.observed.finding
+        result: Result = {"observedReady": latest.holds, "conditions": conditions}
+        if not latest.holds:  # `Ready` tells it only after its threshold
+            result["observedFault"] = {"reason": latest.reason, "message": latest.message}
         if self.collected:
             return {**result, "collectedAt": times.rfc3339(self.collected_at), **self.collected}
         return result

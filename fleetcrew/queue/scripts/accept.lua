@@ -11,6 +11,11 @@ if redis.call('EXISTS', record) == 1 then
   return { 'duplicate', given.id }
 end
 
+-- An ended part's record may be gone already, and the part must not run again.
+if given.part_of and redis.call('HGET', KEY.PARTS .. given.part_of, given.cluster) ~= '' then
+  return { 'duplicate', given.id }
+end
+
 local once = given.once and KEY.ONCE .. given.once.key
 if once then
   local first, digest = unpack(redis.call('HMGET', once, 'job', 'digest'))
@@ -50,6 +55,9 @@ redis.call('SET', KEY.REQUEST .. given.id, request)
 make_room(counted_bytes)
 create_record(given.id, counted_bytes)
 enqueue(given.queue, message, given.delay_ms)
+if given.part_of then
+  redis.call('HSET', record, 'partOf', given.part_of)
+end
 if once then
   redis.call('HSET', once, 'job', given.id, 'digest', given.once.digest)
   if given.once.lasts_ms == cjson.null then

@@ -6,8 +6,8 @@ if not is_leased(given.tag) then
   return { 'elsewhere' }
 end
 
-local state, tries, running_tag, deadline = unpack(
-  redis.call('HMGET', record, 'state', 'tries', 'tag', 'deadline'))
+local state, tries, running_tag, deadline, part_of, started_at = unpack(
+  redis.call('HMGET', record, 'state', 'tries', 'tag', 'deadline', 'partOf', 'startedAt'))
 if has_ended(state) then
   return { 'ended' }
 end
@@ -26,7 +26,8 @@ if running_tag ~= given.tag then
   if is_leased(running_tag) then
     return { 'elsewhere' }
   end
-  if deadline and now > tonumber(deadline) then
+  local is_abandoned = part_of and not started_at and redis.call('EXISTS', KEY.PARTS .. part_of) == 0
+  if is_abandoned or (deadline and now > tonumber(deadline)) then
     return { 'late' }
   end
   if tries >= given.max_tries then

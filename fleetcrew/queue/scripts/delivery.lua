@@ -18,6 +18,11 @@ local function enqueue(queue, message, delay_ms)
   end
 end
 
+local function enqueue_in_front(queue, message)
+  redis.call('RPUSH', queue, message)
+  wake(queue)
+end
+
 local function enqueue_due(queue)
   local delayed = KEY.DELAYED .. queue
   for _, message in ipairs(redis.call('ZRANGEBYSCORE', delayed, 0, now, 'LIMIT', 0, CHORE_SIZE)) do
@@ -30,6 +35,11 @@ local function is_leased(tag)
   return tag and redis.call('ZSCORE', KEY.LEASES, tag)
 end
 
+local function queue_and_message(leased)
+  local split = string.find(leased, '\n', 1, true)
+  return string.sub(leased, 1, split - 1), string.sub(leased, split + 1)
+end
+
 -- Ends a lease. Its message goes back to the front of its queue, at once or after a delay.
 local function give_back(tag, delay_ms)
   local entry = redis.call('HGET', KEY.LEASED, tag)
@@ -37,13 +47,11 @@ local function give_back(tag, delay_ms)
   if not entry then
     return
   end
-  local split = string.find(entry, '\n', 1, true)
-  local queue, message = string.sub(entry, 1, split - 1), string.sub(entry, split + 1)
+  local queue, message = queue_and_message(entry)
   if delay_ms > 0 then
     enqueue(queue, message, delay_ms)
   else
-    redis.call('RPUSH', queue, message)
-    wake(queue)
+    enqueue_in_front(queue, message)
   end
   redis.call('HDEL', KEY.LEASED, tag)
 end

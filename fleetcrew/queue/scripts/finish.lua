@@ -2,8 +2,9 @@
 local outcome = ARGV[2]
 local record = KEY.JOB .. given.id
 
-local state, kind, request_bytes, started_at, once, schedule, is_call = unpack(redis.call(
-  'HMGET', record, 'state', 'kind', 'requestBytes', 'startedAt', 'once', 'schedule', 'deadline'))
+local state, kind, cluster, request_bytes, started_at, once, schedule, is_call, part_of = unpack(
+  redis.call('HMGET', record, 'state', 'kind', 'cluster', 'requestBytes', 'startedAt', 'once',
+    'schedule', 'deadline', 'partOf'))
 if not state or has_ended(state) then
   return 0
 end
@@ -14,13 +15,17 @@ else
   redis.call('HSET', record, 'state', 'succeeded', 'result', outcome)
 end
 redis.call('HSET', record, 'finishedAt', now)
-redis.call('HDEL', record, 'tag')
+redis.call('HDEL', record, 'tag', 'parked')
 redis.call('PEXPIRE', record, is_call and CALL_KEPT_MS or given.retention_ms)
 if once then
   redis.call('PEXPIRE', once, given.retention_ms)
 end
 
-redis.call('UNLINK', KEY.REQUEST .. given.id)
+if part_of then
+  gather(part_of, cluster, given.code, outcome)
+end
+
+redis.call('UNLINK', KEY.REQUEST .. given.id, KEY.PARTS .. given.id)
 redis.call('HINCRBY', KEY.STORED, 'requests', 0 - request_bytes)
 if schedule and not given.code and redis.call('EXISTS', schedule) == 1 then
   forget_ended(redis.call('HGET', schedule, 'kept') or '')

@@ -24,6 +24,15 @@ local function create_record(id, request_bytes)
   end
 end
 
+-- Queues a running job again after a delay. The try is not counted: nothing went wrong in it.
+local function postpone(id, tag, state, delay_ms)
+  local record = KEY.JOB .. id
+  redis.call('HSET', record, 'state', state, 'postponed', 1)
+  redis.call('HINCRBY', record, 'tries', -1)
+  redis.call('HDEL', record, 'tag')
+  give_back(tag, delay_ms)
+end
+
 local function stored_bytes(what)
   return tonumber(redis.call('HGET', KEY.STORED, what)) or 0
 end

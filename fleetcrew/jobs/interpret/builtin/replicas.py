@@ -13,16 +13,22 @@ FIELDS = {
 COUNTED = (*FIELDS, "Pod")
 
 
+def count(kind: str, item: Fields, *, absent: int) -> int:
+    if kind not in FIELDS:
+        return 1
+    spec = item.at("spec")
+    wanted = spec.integer(FIELDS[kind]) if spec.has(FIELDS[kind]) else absent
+    is_capped = kind == "Job" and spec.has("completions")
+    return min(wanted, spec.integer("completions")) if is_capped else wanted
+
+
 def of(kind: str, item: Fields) -> Result:
-    spec, pod = item.at("spec"), workloads.pod_spec(item)
-    count = spec.integer(FIELDS[kind]) if kind in FIELDS else 1
-    if kind == "Job" and spec.has("completions"):
-        count = min(count, spec.integer("completions"))
+    pod = workloads.pod_spec(item)
     requirements = workloads.pod_requirements(pod)
     if "nodeClaim" in requirements:
         with within(pod.path):
             requirements["nodeClaim"] = typed.node_claim(requirements["nodeClaim"])
-    return {"replicas": count, "replicaRequirements": requirements or None}
+    return {"replicas": count(kind, item, absent=0), "replicaRequirements": requirements or None}
 
 
 def revise(kind: str, item: Fields, replicas: int) -> None:

@@ -1,0 +1,123 @@
+from collections import Counter
+from operator import itemgetter
+from typing import Any, get_args
+
+import click
+
+from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli.answers import Column, View
+from fleetcrew.cli.display import styled
+from fleetcrew.cli.target import Target
+from fleetcrew.jobs.fit.request import MAX_REPLICAS, CapacityType
+from fleetcrew.jobs.request import Result
+from fleetcrew.runs import customizations
+
+
+@click.command("fit")
+@options.workload
+@click.option(
+    "--replicas",
+    type=click.IntRange(0, MAX_REPLICAS),
+    metavar="N",
+    help="Default: the manifest's own.",
+)
+@options.instance_types
+@click.option(
+    "--capacity-type",
+    "capacity_types",
+    type=click.Choice(get_args(CapacityType)),
+    multiple=True,
+    help="The offerings to consider. Repeatable. Default: on-demand.",
+)
+@options.question
+def command(
+    filename: str,
+    replicas: int | None,
+    instance_types: str | None,
+    capacity_types: tuple[str, ...],
+    output: str,
+    **where: Any,
+) -> None:
+    """Show how many replicas run on today's nodes, and what nodes for the rest would cost.
+
+    Several clusters are ranked by fewest unplaced replicas, then by price. Nothing is bought.
+    """
+    target = Target(**where)
+    documents, source = target.manifests(filename), target.source()
+    with options.reading(filename):
+        workload = manifests.only_workload(documents, target, source)
+    request = {
+        "workload": workload.manifest,
+        "replicas": replicas,
+        "customizations": customizations.among(documents) or None,
+        "instanceTypes": target.catalog(instance_types),
+        "capacityTypes": list(capacity_types) or None,
+    }
+    result = target.run("fit", source | request)
+    if output in ("table", "csv"):
+        _warn(result.get("clusters", ()))
+    answers.emit(VIEW, target.title, result, output)
+
+
+def _warn(rows: list[Result]) -> None:
+    clusters_by_warning: dict[str, list[str]] = {}
+    for row in rows:
+        for warning in row.get("result", {}).get("warnings", ()):
+            clusters_by_warning.setdefault(warning, []).append(row["name"])
+    for warning, names in clusters_by_warning.items():
+        terminal.complain(f"warning: {display.first_few(names)}: {warning}")
+
+
+def show(title: str, result: Result) -> None:
+    unplaced = _unplaced(result)
+    display.line(
+        styled(title, "bold"),
+        f": of {result['replicas']:,} replicas, ",
+        styled(f"{result['onExistingNodes']:,} run now", "bold green"),
+        f", {result['onNewNodes']:,} on new nodes for ",
+        styled(f"{result['totalPrice']:,.4f} an hour", "bold"),
+        *([", and ", styled(f"{unplaced:,} nowhere", "bold red")] if unplaced else []),
+        ".",
+    )
+    if result["newNodes"]:
+        keys = ("count", "nodePool", "instanceType", "zone", "capacityType")
+        display.line()
+        display.table(
+            [">Buy", "Pool", "Type", "Zone", "Capacity"],
+            ([nodes[key] for key in keys] for nodes in result["newNodes"]),
+        )
+    if result["unplaced"]:
+        display.line()
+        display.table(
+            [">Unplaced", "Reason", ""],
+            ([f"{e['replicas']:,}", e["reason"], e["message"]] for e in result["unplaced"]),
+        )
+    for pool in result["skippedNodePools"]:
+        display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
+    for warning in result["warnings"]:
+        display.line(styled(warning, "yellow"))
+
+
+def _unplaced(result: Result) -> int:
+    return sum(entry["replicas"] for entry in result["unplaced"])
+
+
+def _to_buy(result: Result) -> str | None:
+    counts = Counter[str]()
+    for nodes in result["newNodes"]:
+        counts[nodes["instanceType"]] += nodes["count"]
+    return ", ".join(f"{count} x {name}" for name, count in counts.most_common()) or None
+
+
+VIEW = View(
+    show,
+    columns=[
+        Column(">Run now", itemgetter("onExistingNodes")),
+        Column(">On new nodes", itemgetter("onNewNodes")),
+        Column(">Unplaced", _unplaced),
+        Column(">Hourly", lambda result: float(result["totalPrice"])),
+        Column("Buy", _to_buy),
+        Column("Unplaced for", lambda r: ", ".join(e["reason"] for e in r["unplaced"]) or None),
+    ],
+    rank=lambda result: (_unplaced(result), result["totalPrice"]),
+)

@@ -1,0 +1,78 @@
+"""Fleet requests: one question for several clusters, answered in one row each."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from fleetcrew import validation
+from fleetcrew.documents import json_text
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.request import FLEET_KEYS, SOURCE_KEYS, Request, Result
+from fleetcrew.runs.context import Context
+from fleetcrew.runs.kinds import Kind
+
+# Reading is mostly waiting, but each cluster that is being read holds a page in memory.
+_THREADS = 64
+
+
+class Checked(NamedTuple):
+    names: list[str]
+    writes: bool
+
+
+def is_fleet_request(given: object) -> bool:
+    return isinstance(given, dict) and any(given.get(key) is not None for key in FLEET_KEYS)
+
+
+def question(given: dict[str, Any]) -> dict[str, Any]:
+    """A request without the part that says where."""
+    return {key: value for key, value in given.items() if key not in SOURCE_KEYS}
+
+
+def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:
+    """Refuse a request that suits none of its clusters. One that suits some fails in the others."""
+    where = validation.parse(Request, {key: given[key] for key in SOURCE_KEYS if key in given})
+    if where.cluster_selector is None:
+        clusters = [context.cluster(name) for name in sorted(set(where.clusters or ()))]
+    else:
+        clusters = context.whole_fleet().selected(where.cluster_selector)
+    if not clusters:
+        return Checked([], validation.parse(kind.request, given).writes)
+    one_of_each = {json_text.encode(c.defaults.get(kind.name)): c.name for c in clusters}
+    requests, refusals = [], []
+    for name in one_of_each.values():
+        try:
+            requests.append(context.parse(kind, question(given) | {"cluster": name}))
+        except JobError as refusal:
+            refusals.append(refusal)
+    if not requests:
+        raise refusals[0]
+    return Checked([c.name for c in clusters], any(request.writes for request in requests))
+
+
+def row(name: str, outcome: object) -> Result:
+    if isinstance(outcome, JobError):
+        return {"name": name, "error": {"code": outcome.code, "message": outcome.message}}
+    return {"name": name, "result": outcome}
+
+
+def result(rows: list[Result]) -> Result:
+    return {"clusters": sorted(rows, key=lambda each: each["name"])}
+
+
+def side_by_side(names: Sequence[str], ask: Callable[[str], Result]) -> Iterator[Result]:
+    """The rows as they come. An executor's threads would hold up Ctrl-C for a silent cluster."""
+    waiting, rows = iter(list(names)), queue.SimpleQueue[Result]()
+
+    def work() -> None:
+        for name in waiting:
+            try:
+                rows.put(row(name, ask(name)))
+            except JobError as error:
+                rows.put(row(name, error))
+
+    for _ in names[:_THREADS]:
+        threading.Thread(target=work, name="fleet", daemon=True).start()
+    for _ in names:
+        yield rows.get()

@@ -1,0 +1,5 @@
+from fleetcrew.runs import fit
+
+from . import base
+
+base.register(fit.KIND)

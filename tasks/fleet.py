@@ -1,0 +1,65 @@
+"""A fleet request: queue a job for each cluster, leave, and come back for their outcomes."""
+
+from typing import Any
+
+import msgspec
+from celery.exceptions import Ignore
+
+from fleetcrew.documents import json_text
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.request import Result
+from fleetcrew.queue import intake
+from fleetcrew.queue.celery_app import App
+from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.parts import Parts
+from fleetcrew.queue.tries import Delivery
+from fleetcrew.runs import fleets
+from fleetcrew.runs.context import Context
+from fleetcrew.runs.kinds import Kind
+
+# A part may wait for a job that takes all its time, and then take all its own.
+_JOB_TIMES_WITHOUT_PROGRESS = 2
+
+
+class FleetJob:
+    def __init__(self, app: App, kind: Kind[Any], delivery: Delivery, sender: str) -> None:
+        self._app, self._kind, self._delivery, self._sender = app, kind, delivery, sender
+        self._parts = Parts(app.redis, delivery)
+        self._patience_seconds = _JOB_TIMES_WITHOUT_PROGRESS * app.settings.job_timeout_seconds
+
+    def advance(self, given: dict[str, Any]) -> Result:
+        """Every step may be repeated: a part's id is fixed, and is accepted only once."""
+        for cluster in self._parts.expect(self._names(given), self._patience_seconds):
+            self._queue_part(cluster, fleets.question(given))
+        if (outcomes := self._parts.gather_or_wait()) is None:
+            raise Ignore
+        return fleets.result([self._row(name, outcome) for name, outcome in outcomes.items()])
+
+    def _names(self, given: dict[str, Any]) -> list[str]:
+        is_from_the_gateway = self._delivery.sender is None
+        if is_from_the_gateway:  # it has checked the request, and cut it down to the token
+            return list(given["clusters"])
+        return fleets.check(self._kind, given, Context(self._app.settings)).names
+
+    def _queue_part(self, cluster: str, question: dict[str, Any]) -> None:
+        part = intake.NewJob(
+            id=self._parts.id_of(cluster),
+            part_of=self._delivery.job_id,
+            kind=self._kind.name,
+            request=json_text.encode(question | {"cluster": cluster}),
+            cluster=cluster,
+            sender=self._sender,
+        )
+        try:
+            until_it_works(lambda: intake.accept(self._app.redis, self._app.settings, part))
+        except JobError as refusal:
+            self._parts.fail(cluster, refusal)
+
+    def _row(self, cluster: str, outcome: bytes | JobError | None) -> Result:
+        if outcome is None:
+            outcome = JobError(
+                f"no cluster has answered for {self._patience_seconds:g} s; see the job "
+                f"{self._parts.id_of(cluster)}, and whether a worker serves its queue",
+                "Timeout",
+            )
+        return fleets.row(cluster, msgspec.Raw(outcome) if isinstance(outcome, bytes) else outcome)
