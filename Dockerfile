@@ -4,8 +4,10 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY fleetcrew fleetcrew
 COPY tasks tasks
 COPY workers workers
+# `--build-arg EXTRAS=aws` adds what the provider ec2 needs.
+ARG EXTRAS=""
 RUN python -m venv /opt/fleetcrew \
-    && /opt/fleetcrew/bin/pip install --no-cache-dir -c constraints.txt .
+    && /opt/fleetcrew/bin/pip install --no-cache-dir -c constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home fleetcrew

@@ -1,0 +1,54 @@
+{{- $workers := .Values.workers }}
+{{- $secret := dict "name" $workers.credentialsSecret "path" "/etc/fleetcrew-credentials" }}
+{{- $jobSeconds := .Values.settings.jobTimeoutSeconds | default 300 | ceil | int }}
+{{- range $name, $pool := $workers.pools }}
+{{- $part := dict "root" $ "component" (printf "worker-%s" $name) "values" $workers "settings" true "secret" $secret }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fleetcrew.metadata" $part | nindent 2 }}
+spec:
+  {{- if not $pool.keda }}
+  replicas: {{ $pool.replicas | default 1 }}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "fleetcrew.selector" $part | nindent 6 }}
+  template:
+    metadata:
+      {{- include "fleetcrew.podMetadata" $part | nindent 6 }}
+    spec:
+      {{- include "fleetcrew.podSpec" $part | nindent 6 }}
+      # Longer than a job may take, so that running jobs finish.
+      terminationGracePeriodSeconds: {{ add $jobSeconds 20 }}
+      # The pod's first process then reaps what a killed job's exec plugin leaves behind.
+      shareProcessNamespace: true
+      {{- with $workers.initContainers }}
+      initContainers:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: worker
+          args:
+            - worker
+            - --queues={{ join "," $pool.queues }}
+            {{- with $pool.concurrency }}
+            - --concurrency={{ . }}
+            {{- end }}
+          {{- include "fleetcrew.container" $part | nindent 10 }}
+          startupProbe:
+            exec: {command: [fleetcrew, worker, --probe]}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 60
+          # Five minutes: the probe also fails while Redis is down, which a restart does not cure.
+          livenessProbe:
+            exec: {command: [fleetcrew, worker, --probe]}
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 10
+          resources:
+            {{- $pool.resources | default $workers.resources | toYaml | nindent 12 }}
+      {{- include "fleetcrew.volumes" $part | nindent 6 }}
+{{- end }}
