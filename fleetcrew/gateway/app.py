@@ -17,6 +17,7 @@ from fleetcrew.gateway import (
     reference,
     writes,
 )
+from fleetcrew.gateway.page import route as page
 from fleetcrew.gateway.services import Services
 
 _PARTS = (
@@ -30,6 +31,7 @@ _PARTS = (
     extender,
     probes,
     reference,
+    page,
 )
 
 

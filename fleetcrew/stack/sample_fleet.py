@@ -23,14 +23,19 @@ class _Pool(NamedTuple):
 
 class _Cluster(NamedTuple):
     environment: str
+    region: str
     fullness: float
     pools: tuple[_Pool, ...]
 
 
 _CLUSTERS = {
-    "east": _Cluster("prod", 0.8, (_Pool("general", 9, 16, 64), _Pool("gpu", 3, 32, 128, 4))),
-    "west": _Cluster("prod", 0.45, (_Pool("general", 6, 16, 64), _Pool("large", 2, 64, 256))),
-    "lab": _Cluster("dev", 0.95, (_Pool("small", 4, 4, 16),)),
+    "east": _Cluster(
+        "prod", "us-east", 0.8, (_Pool("general", 9, 16, 64), _Pool("gpu", 3, 32, 128, 4))
+    ),
+    "west": _Cluster(
+        "prod", "us-west", 0.45, (_Pool("general", 6, 16, 64), _Pool("large", 2, 64, 256))
+    ),
+    "lab": _Cluster("dev", "eu-north", 0.95, (_Pool("small", 4, 4, 16),)),
 }
 NAMES = tuple(_CLUSTERS)
 # Each with its millicores and mebibytes.
@@ -185,7 +190,7 @@ def write(folder: Path) -> Path:
     for name, cluster in _CLUSTERS.items():
         snapshot = {"apiVersion": "v1", "kind": "List", "items": list(objects(name))}
         (folder / f"{name}.json").write_text(json.dumps(snapshot))
-        labels = {"env": cluster.environment}
+        labels = {"env": cluster.environment, "region": cluster.region}
         clusters.append({"name": name, "snapshot": f"{name}.json", "labels": labels})
     (folder / "storefront.json").write_text(json.dumps(_customization()))
     settings = folder / "fleetcrew.json"

@@ -1,0 +1,84 @@
+"""The newest jobs with their explanations, at a cost that does not grow with their results."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import redis
+
+from fleetcrew.gateway.access import Caller
+from fleetcrew.gateway.page import explanations
+from fleetcrew.gateway.page.results import Explanation
+from fleetcrew.kube import readable
+from fleetcrew.queue import keys, records
+from fleetcrew.queue.job import Job
+
+_JOBS_SHOWN = 20
+# Enough to look past a sweep of a large fleet.
+_JOBS_SEARCHED = 1000
+_RESULT_BYTES_PER_PAGE = 16 << 20
+_EXPLANATIONS_KEPT = 500
+
+
+class Entry(NamedTuple):
+    job: Job
+    explanation: Explanation | None
+
+
+def newest(client: redis.Redis, caller: Caller) -> list[Job]:
+    return records.page(client, caller.sees, _JOBS_SEARCHED, None)[0]
+
+
+def _is_sweep(job: Job) -> bool:
+    return job.kind == "status" and job.sender.startswith("schedule:") and job.cluster is not None
+
+
+def _is_part_of_a_fleet_job(job: Job) -> bool:
+    return job.id.endswith(f".{job.cluster}")
+
+
+def last_sweeps(jobs: Sequence[Job]) -> dict[str | None, Job]:
+    """By cluster, the scheduled status job that ended last."""
+    return {job.cluster: job for job in reversed(jobs) if _is_sweep(job) and job.has_ended}
+
+
+def worth_listing(jobs: Sequence[Job]) -> list[Job]:
+    """Sweeps and parts would crowd out all else. They show in their cluster's row, or their job."""
+    listed = [job for job in jobs if not (_is_sweep(job) or _is_part_of_a_fleet_job(job))]
+    return listed[:_JOBS_SHOWN]
+
+
+class Explainer:
+    """Reads a result once, since it never changes, and keeps only its explanation."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[str, float | None], Explanation] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def entries(self, client: redis.Redis, jobs: Iterable[Job]) -> list[Entry]:
+        entries, bytes_left = [], _RESULT_BYTES_PER_PAGE
+        for job in jobs:
+            explanation = self._kept.get((job.id, job.finished_at))
+            if explanation is None and job.state == "succeeded":
+                explanation, bytes_read = self._read(client, job, bytes_left)
+                bytes_left -= bytes_read
+            entries.append(Entry(job, explanation))
+        return entries
+
+    def _read(self, client: redis.Redis, job: Job, bytes_left: int) -> tuple[Explanation, int]:
+        size_bytes: Any = client.hstrlen(keys.JOB + job.id, "result")
+        of_size = f"Its result of {readable.size(size_bytes)}"
+        if size_bytes > _RESULT_BYTES_PER_PAGE:
+            return Explanation(f"{of_size} is too large to explain here."), 0
+        if size_bytes > bytes_left:
+            return Explanation(f"{of_size} waits for a later refresh."), 0
+        stored = records.get(client, job.id)
+        if stored is None or stored.result is None:
+            return Explanation("Its result is no longer kept."), 0
+        explanation = explanations.explain(job.kind, stored.result)
+        with self._lock:
+            self._kept[job.id, job.finished_at] = explanation
+            if len(self._kept) > _EXPLANATIONS_KEPT:
+                self._kept.popitem(last=False)
+        return explanation, size_bytes

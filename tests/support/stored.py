@@ -1,0 +1,52 @@
+"""Puts into Redis, through the workers' own code, what would take them minutes or a cluster."""
+
+import json
+import time
+import uuid
+
+from fleetcrew.jobs.status.history import Finding, History, Thresholds
+from fleetcrew.queue import connection, intake, tries
+from fleetcrew.settings import Cluster, Settings
+from fleetcrew.state import gate
+from fleetcrew.state.status import StatusMemory
+
+_READY = Finding(True, "ClusterReady", "")
+
+
+class Stored:
+    def __init__(self, service):
+        self._settings = Settings.model_validate({"redisUrl": service.redis.url})
+        self._client = connection.connect(self._settings)
+
+    def status(self, cluster, sums, age_seconds=0, fault=None):
+        """A live cluster that was ready that long ago, and that has had this fault since."""
+        then, at_once = time.time() - age_seconds, Thresholds(0, 0)
+        history = History().after_probe(_READY, then, at_once).after_collection(sums, then)
+        if fault:
+            finding = Finding(False, "ClusterNotReachable", fault)
+            history = history.after_probe(finding, time.time(), at_once)
+        StatusMemory(self._client, cluster).update(lambda _: history)
+
+    def job(self, kind, outcome, cluster=None, sender="token:admin"):
+        """One that has ended with this result or JobError."""
+        new = intake.NewJob(
+            kind=kind, request=b"{}", cluster=cluster, sender=sender, own_queue="unserved"
+        )
+        intake.accept(self._client, self._settings, new)
+        written = json.dumps(outcome).encode() if isinstance(outcome, dict) else outcome
+        tries.finish(self._client, self._settings, new.id, written)
+        return new.id
+
+    def action(self, cluster, pod, outcome, reason, message=""):
+        door = gate.Gate(
+            client=self._client,
+            settings=self._settings,
+            cluster=Cluster(name=cluster, allow=["bind"]),
+            action="bind",
+            job=str(uuid.uuid4()),
+            sender="token:admin",
+        )
+        write = gate.Write(kind="Pod", namespace="shop", name=pod, uid=pod, reason=reason)
+        key = {name: f"test:{name}:{door.job}" for name in ("requeued", "waiting")}
+        assert door.admit(write, gate.guard("requeue"), key=key, uid=pod, interval_ms=1) is None
+        door.record(write, outcome, message)
