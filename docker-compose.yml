@@ -33,13 +33,15 @@ services:
     restart: unless-stopped
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set REDIS_PASSWORD in .env}
-    # The password comes through standard input, since anyone can read a command line.
+    # The password comes through standard input, since anyone can read a command line,
+    # and as \x escapes, so that it may hold any character.
     command:
       - sh
       - -c
       - |
+        escaped=$$(printf %s "$$REDISCLI_AUTH" | od -An -v -tx1 | tr -d ' \n' | sed 's/../\\x&/g')
         exec valkey-server - --port 6379 --appendonly yes --maxmemory-policy noeviction <<END
-        requirepass "$$REDISCLI_AUTH"
+        requirepass "$$escaped"
         END
     volumes: [redis-data:/data]
     healthcheck:

@@ -4,14 +4,11 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
 from fleetcrew.cli.terminal import plain
-from fleetcrew.kube import resources
-from fleetcrew.kube.quantity import NANOS_PER_UNIT
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,7 +17,6 @@ _BAR_CELLS = 20
 _NAMES_SHOWN = 3
 # Piped output is never wrapped.
 _PIPE_COLUMNS = 10_000
-_BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
 class Styled(str):
@@ -107,15 +103,3 @@ def bar(
 def usage_bar(share: float, cells: int = _BAR_CELLS) -> Styled:
     style = "red" if share >= 0.9 else "yellow" if share >= 0.75 else "green"
     return bar(share, style, track=True, cells=cells)
-
-
-def amount(resource: str, nanos: int) -> str:
-    """Counts and cores exactly; bytes rounded, in the largest unit that keeps them above 1."""
-    if resources.is_bytes(resource):
-        return size(nanos // NANOS_PER_UNIT)
-    return f"{(Decimal(nanos) / NANOS_PER_UNIT).normalize():,f}"
-
-
-def size(size_bytes: int) -> str:
-    step = min(max(size_bytes.bit_length() - 1, 0) // 10, len(_BYTE_UNITS) - 1)
-    return f"{size_bytes / 1024**step:,.1f}".removesuffix(".0") + f" {_BYTE_UNITS[step]}"

@@ -9,6 +9,7 @@ from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
+from fleetcrew.kube import readable
 
 _MODES = {"plan": "Plan", "dry-run": "DryRun", "dryrun": "DryRun", "evict": "Evict"}
 _BANNERS = {
@@ -95,12 +96,12 @@ def _show_node(node: Result, verb: str) -> None:
     use = display.usage_bar(node["usagePercent"] / 100)
     display.line(styled(node["name"], "bold"), "  ", outcome, "  ", use, "  ", node["message"])
     to_release, pending, released = (
-        display.size(node[f"bytes{part}"]) for part in ("ToRelease", "Pending", "Released")
+        readable.size(node[f"bytes{part}"]) for part in ("ToRelease", "Pending", "Released")
     )
     held = f"{pending} is leaving, and the victims hold {released}"
     display.line(f"Down to {node['lowerPercent']}% takes {to_release}: {held}.")
     rows: list[list[object]] = [
-        [label, f"{pod['namespace']}/{pod['name']}", display.size(pod["memoryBytes"])]
+        [label, f"{pod['namespace']}/{pod['name']}", readable.size(pod["memoryBytes"])]
         for label, pods in ((styled(verb, "red"), node["victims"]), ("Leaving", node["pending"]))
         for pod in pods
     ]
@@ -145,7 +146,7 @@ def _outcomes(result: Result) -> str | None:
 _COUNT, _OUTCOMES = Column(">Pods", itemgetter("victimCount")), Column("Nodes", _outcomes)
 VIEW = answers.View(
     show,
-    [_COUNT, Column(">Memory", lambda result: display.size(_released_bytes(result))), _OUTCOMES],
+    [_COUNT, Column(">Memory", lambda result: readable.size(_released_bytes(result))), _OUTCOMES],
     flat=[Column("Mode", itemgetter("mode")), _COUNT, Column("Bytes", _released_bytes), _OUTCOMES],
     banner=lambda result: _BANNERS[result["mode"]][0],
 )

@@ -9,7 +9,7 @@ from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.hints.machine import Policy, Provider
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import quantity
+from fleetcrew.kube import quantity, readable
 
 _NODES_DRAWN = 10
 
@@ -83,8 +83,8 @@ def _draw(node: Result) -> None:
                 quantity.parse(amounts[part]).nanos for part in ("available", "allocatable")
             )
             wanted = quantity.parse(taken.get(numa["id"], {}).get(name, 0)).nanos
-            lands = styled(f"<- {display.amount(name, wanted)}", "bold green") if wanted else ""
-            room = f"{display.amount(name, free)} of {display.amount(name, total)}"
+            lands = styled(f"<- {readable.amount(name, wanted)}", "bold green") if wanted else ""
+            room = f"{readable.amount(name, free)} of {readable.amount(name, total)}"
             rows.append(
                 [
                     "" if position else numa["id"],

@@ -27,7 +27,7 @@ class Workload(NamedTuple):
 
 def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) -> Workload:
     """Services, ConfigMaps and customizations may stand beside it."""
-    manifests = [Fields(entry.whole()) for entry in snapshot.flatten(documents, "documents")]
+    manifests = map(Fields, snapshot.of_documents(documents))
     scripts = customizations.among([*documents, *source.get("objects", [])])
     explained = (
         _explained(manifest, scripts, target) for manifest in manifests if _may_run(manifest)
@@ -46,7 +46,7 @@ def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) 
 
 def only_pod(documents: list[Any]) -> dict[str, Any]:
     """A Pod, or the template of a built-in workload."""
-    manifests = [Fields(entry.whole()) for entry in snapshot.flatten(documents, "documents")]
+    manifests = map(Fields, snapshot.of_documents(documents))
     found = [each for each in manifests if workloads.type_of(each) in workloads.POD_SPEC_PATHS]
     if len(found) != 1:
         raise invalid(f"holds {len(found)} pods or workloads; give one")
@@ -56,12 +56,11 @@ def only_pod(documents: list[Any]) -> dict[str, Any]:
 def as_pods(documents: list[Any], namespace: str | None) -> list[dict[str, Any]]:
     """The manifests, with each workload that has replicas replaced by that many pods."""
     objects = []
-    for entry in snapshot.flatten(documents, "documents"):
-        manifest = Fields(entry.whole())
+    for manifest in map(Fields, snapshot.of_documents(documents)):
         if namespace:
             manifest.raw["metadata"] = manifest.at("metadata").raw | {"namespace": namespace}
         is_workload = workloads.type_of(manifest) in workloads.POD_SPEC_PATHS
-        is_replicated = is_workload and entry.kind not in ("Pod", "DaemonSet")
+        is_replicated = is_workload and manifest.text("kind") not in ("Pod", "DaemonSet")
         objects += _replicas(manifest) if is_replicated else [manifest.raw]
     return objects
 

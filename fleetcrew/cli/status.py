@@ -6,7 +6,7 @@ from fleetcrew.cli import answers, display, options, status_rows
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import quantity
+from fleetcrew.kube import quantity, readable
 
 _FIRST_RESOURCES = ("cpu", "memory", "pods")
 _UNGRADED_SHOWN = 10
@@ -62,7 +62,7 @@ def _show_resources(sums: Result) -> None:
             use: list[object] = ["", ""]
             if offered:  # rounded down, as by kubectl
                 use = [display.usage_bar(requested / offered), f"{requested * 100 // offered}%"]
-            amounts = [display.amount(name, nanos) for nanos in (requested, offered, pending)]
+            amounts = [readable.amount(name, nanos) for nanos in (requested, offered, pending)]
             rows.append([name, *amounts[:2], *use, amounts[2] if pending else ""])
     display.table(["Resource", ">Requested", ">Allocatable", "Use", ">", ">Pending"], rows)
 

@@ -1,6 +1,7 @@
 """A cluster's status as one row: rounded for people, and exact for CSV."""
 
 import functools
+import shutil
 import sys
 import time
 from decimal import Decimal
@@ -9,9 +10,10 @@ from fleetcrew.cli import display
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import quantity, times
+from fleetcrew.kube import quantity, readable, times
 
 _BAR_CELLS = 8
+_COLUMNS_FOR_BARS = 120
 _PARTS = {"requested": "allocated", "allocatable": "allocatable", "pending": "allocating"}
 _EXACT_NAMES = {"cpu": "CPU cores", "memory": "Memory bytes", "pods": "Pods", "gpu": "GPUs"}
 _AGE_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
@@ -52,17 +54,16 @@ def _use(resource: str, result: Result) -> object:
         return None
     requested = _nanos(resource, "allocated", result) or 0
     percent = f"{requested * 100 // offered}%"  # rounded down, as by kubectl
-    if not sys.stdout.isatty() or resource == "gpu":
-        return percent
     bar = display.usage_bar(requested / offered, _BAR_CELLS)
-    return styled(f"{bar} {percent:>4}", bar.style)
+    has_room = sys.stdout.isatty() and shutil.get_terminal_size().columns >= _COLUMNS_FOR_BARS
+    return styled(f"{bar} {percent:>4}" if has_room and resource != "gpu" else percent, bar.style)
 
 
 def _free(resource: str, result: Result) -> str | None:
     if not (offered := _nanos(resource, "allocatable", result)):
         return None
     free = max(offered - (_nanos(resource, "allocated", result) or 0), 0)
-    return display.amount(resource, free).replace(" ", "")
+    return readable.amount(resource, free).replace(" ", "")
 
 
 def _pending(result: Result) -> int | None:

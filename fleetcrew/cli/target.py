@@ -183,7 +183,7 @@ class Target:
             # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
             if all(document is None for document in documents):
                 raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
-            objects = [entry.whole() for entry in snapshot.flatten(documents, "documents")]
+            objects = snapshot.of_documents(documents)
         _warn_of_misspelt_kinds({item["kind"] for item in objects})
         return objects
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import msgspec
-import stamina
+import tenacity
 import urllib3
 
 from fleetcrew.clusters import sessions
@@ -71,8 +71,12 @@ class ApiServer:
     def read(self, path: str, query: Mapping[str, str] | None = None, accept: str = JSON) -> bytes:
         """The body of a 200, after waiting out a 429 and retrying what may pass."""
         target = f"{path}?{urlencode(query)}" if query else path
-        for attempt in stamina.retry_context(
-            on=_may_pass, attempts=_TRIES, timeout=self.seconds_left(), wait_jitter=0.2
+        for attempt in tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=tenacity.stop_after_attempt(_TRIES)
+            | tenacity.stop_before_delay(self.seconds_left()),
+            wait=tenacity.wait_exponential_jitter(0.1, jitter=0.2),
+            reraise=True,
         ):
             with attempt:
                 reply = self._get_unthrottled(target, accept)

@@ -39,6 +39,12 @@ def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Entry]:
     return _flatten(objects, place, item_type=("", ""), nesting=0)
 
 
+def of_documents(documents: Iterable[Any]) -> list[dict[str, Any]]:
+    """The objects in a file, where a document may also be an array, as `jq .items` gives."""
+    spread = (item for each in documents for item in (each if isinstance(each, list) else [each]))
+    return [entry.whole() for entry in flatten(spread, "documents")]
+
+
 def _flatten(
     objects: Iterable[Any], place: str, item_type: tuple[Any, str], nesting: int
 ) -> Iterator[Entry]:

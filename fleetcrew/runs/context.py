@@ -10,6 +10,7 @@ from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.jobs.request import Request
+from fleetcrew.kube import snapshot
 from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings import Cluster, Settings
@@ -71,7 +72,10 @@ class Context:
     def _saved(self, cluster: Cluster) -> Snapshot:
         assert cluster.snapshot
         try:
-            return Snapshot(files.read(cluster.snapshot, self.settings.document_limits))
+            documents = files.read(cluster.snapshot, self.settings.document_limits)
+            if all(document is None for document in documents):
+                raise invalid(f"{cluster.snapshot} is empty")
+            return Snapshot(snapshot.of_documents(documents))
         except JobError as error:
             raise JobError(f"cluster {cluster.name!r}: {error}", "ClusterUnavailable") from None
 

@@ -72,7 +72,7 @@ class RedisServer:
         prefix, _, name = key.rpartition(":")
         if prefix == "fleetcrew:once":
             prefix, name = "fleetcrew:job", self.client.hget(key, "job")
-        if prefix in ("fleetcrew:job", "fleetcrew:request"):  # by the limit on waiting jobs
+        if prefix in ("fleetcrew:job", "fleetcrew:request", "fleetcrew:parts"):  # by waiting jobs
             state = self.client.hget(f"fleetcrew:job:{name}", "state")
             return state in ("queued", "running") or self.client.ttl(key) != -1
         if prefix in ("fleetcrew:launches", "fleetcrew:reserved", "fleetcrew:observed"):

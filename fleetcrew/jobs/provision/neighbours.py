@@ -92,8 +92,13 @@ class Rules:
     spreads: list[_Limit] = field(default_factory=list)
     counts_in: list[_Tally] = field(default_factory=list)
 
-    def repel(self, place: Place) -> bool:
-        return any(tally.at(place) for tally in self.repelled_by)
+    def repel(self, place: Place, leaving: Place | None = None) -> bool:
+        """A pod that is `leaving` a domain may itself be what is counted there."""
+        return any(
+            tally.at(place)
+            and not (leaving and leaving.domain(tally.key) == place.domain(tally.key))
+            for tally in self.repelled_by
+        )
 
     def allow(self, place: Place) -> bool:
         if self.repel(place):

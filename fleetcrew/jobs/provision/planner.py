@@ -58,15 +58,31 @@ def _use_existing(plan: Plan) -> bool:
     has_moved = False
     for shape in plan.rules:
         targets = [bin_ for bin_ in plan.existing if plan.copies_that_fit(shape, bin_)]
+        # New nodes that are alike to every rule would fail alike, each after a costly replay.
+        stuck = set()
         for source in [bin_ for bin_ in plan.new if shape in bin_.pods] if targets else ():
-            for target in targets:
-                while (
-                    shape in source.pods
-                    and plan.copies_that_fit(shape, target)
-                    and plan.move(shape, source, target)
-                ):
-                    has_moved = True
+            if (
+                likeness := (plan.signature[source.index], frozenset(source.pods.items()))
+            ) in stuck:
+                continue
+            if _move_to_existing(plan, shape, source, targets):
+                has_moved = True
+            else:
+                stuck.add(likeness)
     return has_moved
+
+
+def _move_to_existing(plan: Plan, shape: Shape, source: Bin, targets: list[Bin]) -> bool:
+    before = source.pods[shape]
+    for target in targets:
+        while (
+            shape in source.pods
+            and plan.copies_that_fit(shape, target)
+            and not plan.rules[shape].repel(plan.place_of(target), leaving=plan.place_of(source))
+            and plan.move(shape, source, target)
+        ):
+            pass
+    return source.pods[shape] < before
 
 
 def _heavier(plan: Plan, shape: Shape, bin_: Bin) -> Flags:
