@@ -1,6 +1,9 @@
 """Carries out an eviction plan: one node at a time, one pod at a time, each through the gate."""
 
+import contextlib
 import time
+
+import structlog
 
 from fleetcrew.clusters import evictions as api
 from fleetcrew.clusters.evictions import Answer, Verdict
@@ -27,6 +30,7 @@ _LEASE_RETRY_SECONDS = 2
 # An eviction sent with less time than this left could not be waited for.
 _LAST_SECONDS = 2
 _OBJECTIONS = {
+    "superseded": "the job's record is gone, or belongs to a later try",
     "lease": "the node's lease was lost",
     "stale": "its sample has expired meanwhile",
 }
@@ -38,6 +42,8 @@ _RECORDED: dict[Verdict, tuple[Stage, str]] = {
     Verdict.UNCERTAIN: ("open", audit.UNKNOWN),
 }
 
+log = structlog.get_logger(__name__)
+
 
 class _StopError(Exception):
     """Nothing more may be evicted from this node."""
@@ -47,12 +53,22 @@ def _work(request: EvictRequest, job: base.RunningJob) -> Result:
     if request.cluster is None or job.context.cluster(request.cluster).snapshot:
         return evict.run(request, job.context)
     gate = job.gate(request.cluster, "evict", is_dry_run=request.mode == "DryRun")
-    shared = Evictions(gate)
+    shared = Evictions(gate, job.tries)
     if request.writes:
-        return _Round(request, job, gate, shared).run()
+        try:
+            return _Round(request, job, gate, shared).run()
+        finally:
+            _leave_the_outcome_to_a_later_try(job, shared)
     survey = evict.Survey(request, job.context)
     remembered = shared.remembered(survey.node_names)
     return evict.plan(request, survey, remembered, shared.now(), shared.budget_left())
+
+
+def _leave_the_outcome_to_a_later_try(job: base.RunningJob, shared: Evictions) -> None:
+    """The first outcome wins, and only the latest try knows of every victim."""
+    if shared.is_superseded():
+        log.warning("evict.superseded", job=job.id)
+        raise base.PostponedError(0)
 
 
 class _Round:
@@ -67,6 +83,7 @@ class _Round:
         assert isinstance(self._survey.source, LiveCluster)
         self._cluster = self._survey.source
         self._allowances = Allowances(request, shared.budget_left())
+        self._has_begun = bool(self._journal.plans)
 
     def run(self) -> Result:
         reports = [self._resume(plan) for plan in self._journal.plans.values()]
@@ -83,6 +100,11 @@ class _Round:
             return report.without_pods(found.ended("Busy", "another job is relieving this node"))
         try:
             return self._relieve(found.node)
+        except JobError as error:
+            if not self._has_begun:
+                raise
+            # A failed job has no result, which would hide the pods that it has evicted.
+            return report.without_pods(found.ended(ABORTED, error.message))
         finally:
             self._shared.release_node(found.node)
 
@@ -116,6 +138,8 @@ class _Round:
                 is_self_explaining = answer.reason not in ("Refused", "Forbidden")
                 relief.refuse(answer.reason, "" if is_self_explaining else answer.message)
             case _:
+                if answer.verdict is Verdict.UNCERTAIN:
+                    relief.doubt()
                 raise _StopError(answer.message)
 
     def _ask_patiently(self, victim: Candidate, found: Pressure, relief: Relief) -> Answer:
@@ -145,19 +169,24 @@ class _Round:
             return Answer(Verdict.REFUSED, "FleetBudget")
         if objection:
             raise _StopError(_OBJECTIONS[objection])
-        return self._record(
-            entry, api.evict(self._cluster, entry.victim, dry_run=False), sampled_at
-        )
+        self._has_begun = True
+        answer = api.evict(self._cluster, entry.victim, dry_run=False)
+        self._leave_event(entry, answer)
+        self._record(entry, answer)
+        return answer
 
-    def _record(self, entry: Entry, answer: Answer, sampled_at: float = 0) -> Answer:
+    def _leave_event(self, entry: Entry, answer: Answer) -> None:
+        note = "; ".join(filter(None, (entry.reason, f"job {self._job.id}", answer.message)))
+        succeeded = answer.verdict is Verdict.ACCEPTED
+        api.leave_event(self._cluster, entry.victim, note, succeeded=succeeded)
+
+    def _record(self, entry: Entry, answer: Answer) -> Stage:
         """The journal comes last: while it says `open`, a later try does the rest again."""
         stage, outcome = _RECORDED[answer.verdict]
         self._gate.record(entry.write, answer.reason or outcome, answer.message)
-        note = "; ".join(filter(None, (entry.reason, f"job {self._job.id}", answer.message)))
-        api.leave_event(self._cluster, entry.victim, note, succeeded=stage == "accepted")
         if stage != "open":
-            self._shared.settle(entry, stage, sampled_at)
-        return answer
+            self._shared.settle(entry, stage)
+        return stage
 
     def _resume(self, plan: NodeReport) -> NodeReport:
         """A node on which an earlier try began gets no new victim; what was begun is settled."""
@@ -183,7 +212,10 @@ class _Round:
         if entry.stage != "open":
             return entry.stage
         answer = api.look_again(self._cluster, entry.victim, "the worker died before the answer")
-        return _RECORDED[self._record(entry, answer).verdict][0]
+        with contextlib.suppress(JobError):  # the gate that admitted the eviction may be shut now
+            self._gate.check()
+            self._leave_event(entry, answer)
+        return self._record(entry, answer)
 
 
 base.register(evict.KIND, _work)

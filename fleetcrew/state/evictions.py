@@ -9,6 +9,7 @@ import msgspec
 from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction
 from fleetcrew.jobs.evict.report import NodeReport, Victim
 from fleetcrew.kube.values import Value
+from fleetcrew.queue import keys, records
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import milliseconds
 from fleetcrew.state import clock, gate
@@ -48,8 +49,8 @@ class Journal(NamedTuple):
 
 
 class Evictions:
-    def __init__(self, through: Gate) -> None:
-        self._gate = through
+    def __init__(self, through: Gate, tries: int) -> None:
+        self._gate, self._tries = through, tries
         self._client, self._settings = through.client, through.settings
         self._holder = Holder(through.client, through.job)
         self._journal_key = f"fleetcrew:evict:journal:{through.job}"
@@ -86,6 +87,11 @@ class Evictions:
                 journal.entries[entry.node].append(entry)
         return journal
 
+    def is_superseded(self) -> bool:
+        """Whether this try was given up for dead, and another has started."""
+        job = until_it_works(lambda: records.get(self._client, self._gate.job))
+        return job is not None and (job.state, job.tries) != ("running", self._tries)
+
     def take_node(self, node: str) -> bool:
         return self._holder.take(self._key("lease", node), _LEASE_SECONDS)
 
@@ -105,7 +111,9 @@ class Evictions:
                 "evictions": self._key("node", entry.node),
                 "budget": _BUDGET,
                 "journal": self._journal_key,
+                "job": keys.JOB + self._gate.job,
             },
+            tries=self._tries,
             holder=self._holder.token,
             node=entry.node,
             uid=entry.victim.uid,
@@ -116,11 +124,11 @@ class Evictions:
             kept_ms=milliseconds(_KEPT_SECONDS),
         )
 
-    def settle(self, entry: Entry, stage: Stage, sampled_at: float = 0) -> None:
+    def settle(self, entry: Entry, stage: Stage) -> None:
         """An eviction that surely did not happen leaves no trace but its journal entry."""
         key, uid = self._key("node", entry.node), entry.victim.uid
-        eviction = self._eviction(entry, sampled_at)
         earlier = self.remembered([entry.node])[entry.node]
+        eviction = self._eviction(entry, max((e.time for e in earlier if e.uid == uid), default=0))
         outdated = [e.uid for e in earlier if e.time < eviction.time - 2 * CREDIT_SECONDS]
 
         def store() -> None:
@@ -137,10 +145,10 @@ class Evictions:
 
         until_it_works(store)
 
-    def _eviction(self, entry: Entry, sampled_at: float) -> Eviction:
+    def _eviction(self, entry: Entry, not_before: float) -> Eviction:
         pod = entry.victim
         # Never before the sample, or a cluster whose clock is ahead would have it used twice.
-        time = max(self.now(), sampled_at)
+        time = max(self.now(), not_before)
         return Eviction(
             pod.namespace, pod.name, pod.uid, pod.memory_bytes, entry.grace_period_seconds, time
         )

@@ -103,6 +103,8 @@ def test_a_worker_killed_before_the_record_evicts_nothing_more(
             proxy.forward(asked)
             hot.replace_pod("large")
             hot.resample()
+        else:
+            service.http("PUT", "/v1/pause")
         for worker in service.workers:
             worker.kill()
             worker.start()
@@ -112,7 +114,9 @@ def test_a_worker_killed_before_the_record_evicts_nothing_more(
 
     job = service.ended(service.client.submit("evict", hot.request(memoryEvictCoolTimeSeconds=0)))
 
+    service.http("DELETE", "/v1/pause")
     [node] = job["result"]["nodes"]
+    assert len(hot.events()) == reaches_the_server, "a paused job leaves no Event either"
     assert (job["tries"], len(evictions(proxy)), hot.evicted()) == (2, 1, [])
     assert (node["outcome"], names(node["victims"]), trail(service, hot)) == (
         ("TargetMet", ["large"], [("large", "Evicted")])
@@ -201,6 +205,61 @@ def test_an_eviction_whose_answer_is_lost_is_confirmed_by_reading_the_pod(servic
     proxy.fault = lambda asked: is_eviction(asked) and proxy.forward(asked) and None
 
     assert names(relieve(service, hot)["victims"]) == hot.evicted() == ["large"]
+
+
+def both(kube, **fields):
+    """Two hot nodes in the order of their turns, and a request for just their pods."""
+    nodes = sorted((HotNode(kube), HotNode(kube)), key=lambda hot: hot.name)
+    theirs = {"include": [hot.name for hot in nodes]}
+    return *nodes, nodes[0].request(node=None, evictableNamespaces=theirs, **fields)
+
+
+def test_an_eviction_that_may_yet_happen_counts_against_the_limits(service, proxy, kube):
+    _, second, request = both(kube, maxNoOfPodsToEvictTotal=1)
+    proxy.fault = lambda asked: is_eviction(asked) and second.name not in asked.path and Answer(504)
+
+    service.client.run("evict", request)
+
+    assert (len(evictions(proxy)), second.evicted()) == (1, [])
+
+
+def test_a_job_that_has_evicted_reports_it_though_a_later_read_fails(service, proxy, kube):
+    first, second, request = both(kube)
+    proxy.fault = lambda asked: f"nodeName%3D{second.name}" in asked.path and Answer(403)
+
+    nodes = {node["name"]: node for node in service.client.run("evict", request)["nodes"]}
+
+    assert names(nodes[first.name]["victims"]) == first.evicted() == ["large"]
+    assert (nodes[second.name]["outcome"], second.evicted()) == ("Aborted", [])
+    assert "403" in nodes[second.name]["message"]
+
+
+def test_a_try_that_was_given_up_for_dead_evicts_nothing_when_it_wakes(service, proxy, kube):
+    first, second, request = both(kube, maxNoOfPodsToEvictTotal=1)
+    is_held, may_wake = threading.Event(), threading.Event()
+
+    def hold_the_first_try(asked):
+        if "poddisruptionbudgets" in asked.path and not is_held.is_set():
+            is_held.set()
+            may_wake.wait(60)
+        return False
+
+    proxy.fault = hold_the_first_try
+    job = service.client.submit("evict", request)
+    assert is_held.wait(60)
+    leases, tag = "fleetcrew:leases", service.redis.client.hget(f"fleetcrew:job:{job['id']}", "tag")
+
+    def is_tried_again():
+        """Undoes each renewal, as if the first try's worker were cut off from Redis."""
+        service.redis.client.zadd(leases, {tag: 1}, xx=True)
+        return first.evicted()
+
+    until(is_tried_again, interval=0.01)
+    ended = service.ended(job)
+    may_wake.set()
+
+    until(lambda: second.evicted() or any("evict.superseded" in w.log for w in service.workers))
+    assert (ended["result"]["victimCount"], second.evicted()) == (1, [])
 
 
 def test_only_mode_evict_in_a_cluster_that_allows_it_evicts(service, proxy, hot, monkeypatch):

@@ -49,6 +49,10 @@ class Relief:
         namespace = refused.pod.namespace if reason == "Forbidden" else None
         self._spare(lambda c: c is refused or c.pod.namespace == namespace, reason, message)
 
+    def doubt(self) -> None:
+        """The next victim may yet go, so its allowances stay used whatever is planned next."""
+        self._allowances.take(self._choice.victims[0])
+
     def abort(self, because: str) -> None:
         self._aborted_because = because
         self._spare(lambda _: True, ABORTED, "")

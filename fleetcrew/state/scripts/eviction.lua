@@ -2,6 +2,11 @@
 local function guard()
   local eviction, entry, plan = ARGV[2], ARGV[3], ARGV[4]
   local key = given.key
+  -- A later try counts its victims apart from ours, so together we could pass the job's limits.
+  local state, tries = unpack(redis.call('HMGET', key.job, 'state', 'tries'))
+  if state ~= 'running' or tonumber(tries) ~= given.tries then
+    return 'superseded'
+  end
   if redis.call('GET', key.lease) ~= given.holder then
     return 'lease'
   end
