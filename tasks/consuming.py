@@ -3,9 +3,6 @@
 import concurrent.futures
 import dataclasses
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
-
-from msgspec.structs import replace
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.launches import Launch
@@ -60,7 +57,7 @@ def _create(launcher: Launcher, gate: Gate, launch_id: str) -> Launch | None:
         objection = shared.admit_create(gate, write, launch)
     except JobError as error:
         return shared.move(launch, launch.failed(error.code, error.message))
-    if objection == "state":
+    if objection == "state":  # it has moved on since it was read; only the guard can know
         return shared.get(launch_id)
     if objection:
         message = f"it would pass the pool's {objection.replace(' ', ' of ', 1)}"
@@ -74,8 +71,7 @@ def _create(launcher: Launcher, gate: Gate, launch_id: str) -> Launch | None:
         gate.record(write, error.code, str(error))
         return _refused(launcher, gate, launch, error, release=not was_tried)
     gate.record(write, "Launched", machine.provider_id)
-    found: dict[str, Any] = {"provider_id": machine.provider_id, "launched_at": shared.now()}
-    return shared.move(launch, replace(launch, state="Launched", **found))
+    return shared.move(launch, launch.launched(machine.provider_id, shared.now()))
 
 
 def _refused(

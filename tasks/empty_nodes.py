@@ -5,12 +5,10 @@ import structlog
 from fleetcrew.clusters.live import path_of
 from fleetcrew.jobs.provision import lifecycle
 from fleetcrew.jobs.provision.lifecycle import CORDONED_AT, Node
-from fleetcrew.jobs.provision.pods import Pod
 from fleetcrew.jobs.provision.sites import POOL
 from fleetcrew.kube import times
 from fleetcrew.kube.nodes import NODE
-from fleetcrew.kube.pods import POD
-from fleetcrew.providers.base import ProviderError, api_errors, require
+from fleetcrew.providers.base import Machine, ProviderError, api_errors, require
 from fleetcrew.runs.provision import Survey
 
 from .launcher import Launcher
@@ -21,9 +19,10 @@ log = structlog.get_logger(__name__)
 
 
 def remove(launcher: Launcher, survey: Survey) -> None:
+    if not (ours := [node for node in launcher.nodes if node.launch_id]):
+        return
     pools, now = {pool.name: pool for pool in survey.pools}, launcher.launches.now()
     busy = {pod.node for pod in survey.pods if lifecycle.is_work(pod)}
-    ours = [node for node in survey.listed(NODE, Node) if node.launch_id]
     patience = {
         node.metadata.uid: seconds
         for node in ours
@@ -37,10 +36,9 @@ def remove(launcher: Launcher, survey: Survey) -> None:
         uid = node.metadata.uid
         try:
             if CORDONED_AT in node.metadata.annotations:
-                _finish(launcher, survey, node, now, may_go=uid in patience)
-            elif uid in since and now - since[uid] >= patience[uid] and _is_ours(launcher, node):
-                _cordon(launcher, node)
-                has_cordoned = True
+                _finish(launcher, node, now, may_go=uid in patience)
+            elif uid in since and now - since[uid] >= patience[uid]:
+                has_cordoned |= _cordon(launcher, node)
         except ProviderError as error:
             log.warning("node.not_removed", node=node.name, cause=str(error))
     if has_cordoned:
@@ -51,38 +49,42 @@ def _pool(node: Node) -> str:
     return node.metadata.labels.get(POOL, "")
 
 
-def _is_ours(launcher: Launcher, node: Node) -> bool:
+def _may_remove(machine: Machine | None, node: Node) -> bool:
     """A label can be copied, so the provider must agree."""
-    machine = launcher.provider.find(node.launch_id)
     return bool(machine and machine.is_removable and machine.provider_id == node.spec.provider_id)
 
 
-def _cordon(launcher: Launcher, node: Node) -> None:
+def _cordon(launcher: Launcher, node: Node) -> bool:
     """The mark is on the Node, so that a later sweep finishes this whatever happens to us."""
+    if not _may_remove(launcher.provider.find(node.launch_id), node):
+        return False
     mark = {CORDONED_AT: times.rfc3339(launcher.launches.now(), precision="milliseconds")}
     with launcher.writing(node.name, node.metadata.uid, "it is empty", "Cordoned"):
         launcher.patch(node, {"metadata": {"annotations": mark}, "spec": {"unschedulable": True}})
+    return True
 
 
-def _finish(launcher: Launcher, survey: Survey, node: Node, now: float, *, may_go: bool) -> None:
-    uid = node.metadata.uid
+def _finish(launcher: Launcher, node: Node, now: float, *, may_go: bool) -> None:
     if now - times.parse(node.metadata.annotations[CORDONED_AT]) < _CORDON_SECONDS:
         return
     machine = launcher.provider.find(node.launch_id)
     # Without a machine, an earlier sweep was cut short between its two deletes.
-    is_deletable = machine is None or _is_ours(launcher, node)
-    pods = survey.listed(POD, Pod, f"spec.nodeName={node.name}")
-    if (
-        may_go
-        and is_deletable
-        and node.spec.unschedulable
-        and not any(map(lifecycle.is_work, pods))
-    ):
-        with launcher.writing(node.name, uid, "it is empty", "Deleted"), api_errors():
-            launcher.provider.delete(node.launch_id)
-            path, options = path_of(NODE, name=node.name), {"preconditions": {"uid": uid}}
-            require(launcher.live.server.send("DELETE", path, body=options), 404)
-        return
+    is_deletable = machine is None or _may_remove(machine, node)
+    if not (may_go and is_deletable and node.spec.unschedulable) or launcher.has_work_on(node):
+        _uncordon(launcher, node)
+    elif launcher.is_unchanged(node):
+        _delete(launcher, node)
+
+
+def _uncordon(launcher: Launcher, node: Node) -> None:
     changes = {"metadata": {"annotations": {CORDONED_AT: None}}, "spec": {"unschedulable": None}}
-    with launcher.writing(node.name, uid, "it is needed after all", "Uncordoned"):
+    with launcher.writing(node.name, node.metadata.uid, "it is needed after all", "Uncordoned"):
         launcher.patch(node, changes)
+
+
+def _delete(launcher: Launcher, node: Node) -> None:
+    uid = node.metadata.uid
+    with launcher.writing(node.name, uid, "it is empty", "Deleted"), api_errors():
+        launcher.provider.delete(node.launch_id)
+        path, options = path_of(NODE, name=node.name), {"preconditions": {"uid": uid}}
+        require(launcher.live.server.send("DELETE", path, body=options), 404)

@@ -11,7 +11,7 @@ from fleetcrew.clusters import scheduling, topologies
 from fleetcrew.clusters.failures import ClusterError, RefusedError
 from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.hints import extender, reservations
+from fleetcrew.jobs.hints import reservations
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.request import HintsRequest
@@ -22,7 +22,6 @@ from fleetcrew.kube import values
 from fleetcrew.kube.pods import POD
 from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.runs import hints
-from fleetcrew.runs.kinds import Kind
 from fleetcrew.state import audit
 from fleetcrew.state.gate import Write
 from fleetcrew.state.leases import Holder
@@ -218,10 +217,3 @@ def _write(pod: PlacedPod, reason: str) -> Write:
 
 def _is_definite(failure: ClusterError) -> bool:
     return isinstance(failure, RefusedError) and 400 <= failure.status < 500
-
-
-def _only_on_workers(*_: Any) -> Result:
-    raise JobError("the extender is served by workers only", "Unsupported")
-
-
-KIND = Kind(extender.KIND, ExtenderCall, _only_on_workers)

@@ -1,9 +1,11 @@
+from fleetcrew.jobs.hints.extender import KIND as EXTENDER
+from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.request import HintsRequest
 from fleetcrew.jobs.request import Result
 from fleetcrew.runs import hints
 from fleetcrew.state.reservations import Reservations
 
-from . import base, extender
+from . import base, extender, unlisted
 
 
 def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
@@ -14,4 +16,4 @@ def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
 
 
 base.register(hints.KIND, _with_reservations)
-base.register(extender.KIND, extender.answer)
+unlisted.register(EXTENDER, ExtenderCall, extender.answer)

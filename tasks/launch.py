@@ -1,18 +1,15 @@
 """The unlisted task that consumes a channel, or sweeps a cluster."""
 
-from typing import Any
-
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.request import Result
 from fleetcrew.queue import channel
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.runs.kinds import Kind
 from fleetcrew.runs.provision import Survey
 from fleetcrew.state import launch_calls
 from fleetcrew.state.launch_calls import LaunchCall
 
-from . import base, consuming, empty_nodes, tending
+from . import base, consuming, empty_nodes, tending, unlisted
 from .launcher import Launcher
 
 
@@ -44,15 +41,12 @@ def _sweep(launcher: Launcher) -> None:
     launcher.gate.check()
     tending.tend(launcher)
     survey = Survey(ProvisionRequest(cluster=launcher.cluster.name), launcher.job.context)
-    launcher.launches.observe(survey.capacity_by_pool(), survey.launch_ids)
+    if launcher.launches.all():  # this lists the Nodes anew, with what tending has written
+        launcher.launches.observe(survey.capacity_by_pool(), survey.launch_ids)
     empty_nodes.remove(launcher, survey)
     is_automatic = launcher.settings.mode == "Launch"
     if is_automatic and any(pod.waits_for_a_node(is_live=True) for pod in survey.pods):
         launcher.plan_again("Launch", launcher.job.sender)
 
 
-def _only_on_workers(*_: Any) -> Result:
-    raise JobError("launches are served by workers only", "Unsupported")
-
-
-base.register(Kind(launch_calls.KIND, LaunchCall, _only_on_workers), _work)
+unlisted.register(launch_calls.KIND, LaunchCall, _work)

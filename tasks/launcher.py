@@ -4,14 +4,19 @@ import contextlib
 import dataclasses
 import uuid
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import structlog
 
 from fleetcrew.clusters.live import path_of
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.lifecycle import Node
+from fleetcrew.jobs.provision.lifecycle import Node, is_work
+from fleetcrew.jobs.provision.pods import Pod
+from fleetcrew.kube import values
+from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.nodes import NODE
+from fleetcrew.kube.pods import POD
 from fleetcrew.providers.base import ProviderError, RetryableError, api_errors, require
 from fleetcrew.queue import intake
 from fleetcrew.queue.connection import until_it_works
@@ -34,6 +39,20 @@ class Launcher:
         self.live = job.context.live(self.cluster)
         self.gate = job.gate(cluster, "launch")
         self.launches = Launches(job.redis, cluster, job.id)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Listed once, so a write must make sure that its Node is unchanged."""
+        return self.live.reduce(Listing(NODE, Node), list)
+
+    def has_work_on(self, node: Node) -> bool:
+        listing = Listing(POD, Pod, field_selector=f"spec.nodeName={node.name}")
+        return self.live.reduce(listing, lambda pods: any(map(is_work, pods)))
+
+    def is_unchanged(self, node: Node) -> bool:
+        """Asked last before a machine is deleted, since no provider takes a Node's version."""
+        current = values.convert(self.live.get(NODE, "", node.name) or {}, Node)
+        return current.metadata.resource_version == node.metadata.resource_version
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[bool]:

@@ -64,7 +64,8 @@ def _send(order: Order, launcher: Launcher) -> None:
     for launch in order.launches:
         alike[tuple(launch.labels.items())].append(launch.id)
     name = f"{launcher.cluster.name}/{uuid.uuid4()}"
-    channel = Sender.open(job.redis, name, launcher.settings.batch_lease_seconds)
+    # As long as the planner's lease, so that a slow Redis cannot close it under a living try.
+    channel = Sender.open(job.redis, name, job.context.settings.job_timeout_seconds)
     assert channel
     for number, ids in enumerate(alike.values()):
         channel.send(str(number), {"job": job.id, "sender": job.sender, "launches": ids})

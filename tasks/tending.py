@@ -7,8 +7,6 @@ from fleetcrew.jobs.provision import lifecycle
 from fleetcrew.jobs.provision.launches import Launch
 from fleetcrew.jobs.provision.lifecycle import Node
 from fleetcrew.jobs.provision.sites import INITIALIZED
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.nodes import NODE
 from fleetcrew.providers.base import Machine, ProviderError
 
 from .launcher import Launcher
@@ -19,7 +17,7 @@ log = structlog.get_logger(__name__)
 def tend(launcher: Launcher) -> None:
     if not (launches := launcher.launches.all()):
         return
-    nodes = launcher.live.reduce(Listing(NODE, Node), list)
+    nodes = launcher.nodes
     ours = {node.launch_id: node for node in nodes}
     unclaimed = {n.spec.provider_id: n for n in nodes if n.spec.provider_id and not n.launch_id}
     for launch in launches:
@@ -28,14 +26,11 @@ def tend(launcher: Launcher) -> None:
                 _initialize(launcher, launch, node)
             elif launch.state == "Initialized":
                 launcher.launches.forget(launch)
-            elif (
-                machine := launcher.provider.find(launch.id)
-            ) and machine.provider_id in unclaimed:
-                _register(launcher, launch, unclaimed.pop(machine.provider_id))
-            elif launch.state == "Failed":
-                _clear(launcher, launch, machine)
             else:
-                _await_node(launcher, launch, machine)
+                machine = launcher.provider.find(launch.id)
+                node = unclaimed.pop(machine.provider_id, None) if machine else None
+                if not (node and node.may_register and _register(launcher, launch, node)):
+                    _tend_unregistered(launcher, launch, machine, node)
         except ProviderError as error:
             log.warning("launch.not_tended", launch=launch.id, cause=str(error))
 
@@ -45,11 +40,16 @@ def _registered(launch: Launch, node: Node) -> Launch:
     return replace(launch, state="Registered", provider_id=node.spec.provider_id, error=None)
 
 
-def _register(launcher: Launcher, launch: Launch, node: Node) -> None:
-    with launcher.writing(node.name, node.metadata.uid, f"launch {launch.id}", "Registered"):
-        launcher.provider.confirm(launch.id)
-        launcher.patch(node, lifecycle.registration(node, launch))
+def _register(launcher: Launcher, launch: Launch, node: Node) -> bool:
+    try:
+        with launcher.writing(node.name, node.metadata.uid, f"launch {launch.id}", "Registered"):
+            launcher.provider.confirm(launch.id)
+            launcher.patch(node, lifecycle.registration(node, launch))
+    except ProviderError as error:
+        log.warning("launch.not_registered", launch=launch.id, cause=str(error))
+        return False
     launcher.launches.move(launch, _registered(launch, node))
+    return True
 
 
 def _initialize(launcher: Launcher, launch: Launch, node: Node) -> None:
@@ -62,30 +62,47 @@ def _initialize(launcher: Launcher, launch: Launch, node: Node) -> None:
     launcher.launches.move(launch, now_is)
 
 
-def _await_node(launcher: Launcher, launch: Launch, machine: Machine | None) -> None:
-    shared, settings, now = launcher.launches, launcher.settings, launcher.launches.now()
-    if launch.state == "Planned" and machine:
-        found = replace(launch, state="Launched", provider_id=machine.provider_id, launched_at=now)
-        shared.move(launch, found)
+def _tend_unregistered(
+    launcher: Launcher, launch: Launch, machine: Machine | None, node: Node | None
+) -> None:
+    if launch.state != "Failed":
+        launch = _awaited(launcher, launch, machine)
+    if launch.state != "Failed":
         return
-    if launch.state == "Planned":
-        problem, deadline = "was not launched", launch.planned_at + settings.launch_timeout_seconds
-    else:
-        problem = "has no Node"
-        deadline = launch.launched_at + settings.registration_timeout_seconds
-    if now > deadline or (launch.state == "Registered" and not machine):
-        failed = shared.move(launch, launch.failed("Timeout", f"it {problem} in time"))
-        if failed.state == "Failed":
-            _clear(launcher, failed, machine)
-            launcher.plan_again(settings.mode, launcher.job.sender)
-
-
-def _clear(launcher: Launcher, launch: Launch, machine: Machine | None) -> None:
-    """A create that was never answered may yet arrive, so it is looked for a while longer."""
-    if machine:
+    if machine is None:
+        _forget_in_time(launcher, launch)
+    elif node is None or _is_unused(launcher, node):
         with launcher.writing(launch.name, launch.id, "its launch has failed", "Deleted"):
             launcher.provider.delete(launch.id)
-        return
-    watched_until = launch.planned_at + 2 * launcher.settings.launch_timeout_seconds
-    if launch.launched_at or launcher.launches.now() > watched_until:
-        launcher.launches.forget(launch)
+
+
+def _awaited(launcher: Launcher, launch: Launch, machine: Machine | None) -> Launch:
+    shared, settings, now = launcher.launches, launcher.settings, launcher.launches.now()
+    if launch.state == "Planned" and machine:
+        return shared.move(launch, launch.launched(machine.provider_id, now))
+    if launch.state == "Planned":
+        step, deadline = "launched", launch.planned_at + settings.launch_timeout_seconds
+    else:
+        step, deadline = "registered", launch.launched_at + settings.registration_timeout_seconds
+    if now > deadline or (launch.state == "Registered" and not machine):
+        launch = shared.move(launch, launch.failed("Timeout", f"it was not {step} in time"))
+        if launch.state == "Failed":
+            launcher.plan_again(settings.mode, launcher.job.sender)
+    return launch
+
+
+def _is_unused(launcher: Launcher, node: Node) -> bool:
+    return (
+        node.awaits_registration and not launcher.has_work_on(node) and launcher.is_unchanged(node)
+    )
+
+
+def _forget_in_time(launcher: Launcher, launch: Launch) -> None:
+    """A create may be under way for as long as a job runs, however old its plan is."""
+    shared, now = launcher.launches, launcher.launches.now()
+    job_seconds = launcher.job.context.settings.job_timeout_seconds
+    watch_seconds = max(launcher.settings.launch_timeout_seconds, job_seconds)
+    if launch.launched_at or 0 < launch.given_up_at < now - watch_seconds:
+        shared.forget(launch)
+    elif not launch.given_up_at:
+        shared.move(launch, replace(launch, given_up_at=now))

@@ -91,15 +91,26 @@ class ClusterApi(base.Provider):
             group = next((each for each in groups if launch_id in each.entries), None)
             if group is None:
                 return None
-            if launch_id in group.replaced() or group.replicas <= group.least:
+            machine = group.machine_of(launch_id)
+            # If someone has taken its replica back, one less would cost a Machine that is at work.
+            has_a_replica = launch_id not in group.replaced() and (
+                machine or group.lacks_a_machine()
+            )
+            if not has_a_replica or group.replicas <= group.least:
                 return group, group.replicas, {launch_id: None}
-            if machine := group.machine_of(launch_id):
-                path = path_of(self._type("Machine"), self._namespace, name_of(machine))
-                doom = {"metadata": {"annotations": {DELETE_MACHINE: launch_id}}}
-                require(self._cluster.server.send("PATCH", path, body=doom))
+            for other in group.half_removed():
+                if other is not machine:  # Cluster API would take either
+                    self._mark(other, None)
+            if machine:
+                self._mark(machine, launch_id)
             return group, group.replicas - 1, {launch_id: None}
 
         self._update(shrink)
+
+    def _mark(self, machine: Fields, doomed_by: str | None) -> None:
+        path = path_of(self._type("Machine"), self._namespace, name_of(machine))
+        changes = {"metadata": {"annotations": {DELETE_MACHINE: doomed_by}}}
+        require(self._cluster.server.send("PATCH", path, body=changes))
 
     def _update(self, decide: Callable[[list[Group]], Change | None]) -> None:
         """Replicas and entries change together, and only in the version that was decided on."""

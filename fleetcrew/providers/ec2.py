@@ -6,6 +6,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE, ZONE
 from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
 from fleetcrew.providers.base import (
@@ -37,9 +38,13 @@ _CONFIG = Config(
 class Ec2(Provider):
     def __init__(self, settings: schema.Provider) -> None:
         self._settings = settings
-        self.client = boto3.Session().client(
-            "ec2", region_name=settings.region, endpoint_url=settings.endpoint_url, config=_CONFIG
-        )
+        where = {"region_name": settings.region, "endpoint_url": settings.endpoint_url}
+        try:
+            self.client = boto3.Session().client("ec2", config=_CONFIG, **where)
+        except (BotoCoreError, ValueError) as error:
+            raise JobError(
+                f"the provider ec2 cannot start: {error}", "ClusterUnavailable"
+            ) from None
 
     def create(self, launch: Launch) -> Machine:
         if machine := self.find(launch.id):

@@ -1,5 +1,6 @@
 """A MachineDeployment of Cluster API, read by the annotations of the cluster autoscaler."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -64,7 +65,6 @@ class Group:
         self.name, self.deployment = name_of(deployment), deployment
         self.replicas = deployment.at("spec").integer("replicas")
         self._annotations = deployment.at("metadata", "annotations")
-        self.least, self.most = (self._size(f"{end}-size") for end in ("min", "max"))
         self.machines = sorted(
             (
                 machine
@@ -74,18 +74,27 @@ class Group:
             ),
             key=lambda machine: (_created(machine), name_of(machine)),
         )
-        self.entries = {
-            key.removeprefix(LAUNCH): msgspec.json.decode(text, type=Entry)
-            for key, text in self._annotations.raw.items()
-            if key.startswith(LAUNCH)
-        }
+        self.entries: dict[str, Entry] = {}
+        for key, text in self._annotations.raw.items():
+            if key.startswith(LAUNCH):
+                with contextlib.suppress(msgspec.DecodeError):  # then it is not ours
+                    self.entries[key.removeprefix(LAUNCH)] = msgspec.json.decode(text, type=Entry)
 
     @staticmethod
     def is_scalable(deployment: Fields) -> bool:
         annotations = deployment.at("metadata", "annotations")
         return annotations.has(f"{_SIZE}min-size") and annotations.has(f"{_SIZE}max-size")
 
+    @property
+    def least(self) -> int:
+        return self._size("min-size")
+
+    @property
+    def most(self) -> int:
+        return self._size("max-size")
+
     def _size(self, key: str) -> int:
+        """Read when it is needed, so that a mistake in it spoils no other group."""
         if not (text := self._annotations.text(_SIZE + key)).isdecimal():
             raise invalid(f"MachineDeployment {self.name}: {_SIZE}{key} is not a number")
         return int(text)
@@ -114,6 +123,20 @@ class Group:
         """The launches whose Machine has gone, as in a rollout."""
         names = {"", *map(name_of, self.machines)}
         return [each_id for each_id, entry in self.entries.items() if entry.machine not in names]
+
+    def half_removed(self) -> list[Fields]:
+        """The Machines that a delete has marked without going on to lower the replicas."""
+        return [machine for machine in self.machines if _doomed_by(machine) in self.entries]
+
+    def lacks_a_machine(self) -> bool:
+        """Whether one replica less would leave every Machine that is meant to stay."""
+        leaving = [
+            machine
+            for machine in self.machines
+            if machine.at("metadata").has("deletionTimestamp")
+            or _doomed_by(machine) not in ("", *self.entries)
+        ]
+        return self.replicas > len(self.machines) - len(leaving)
 
     def instance_type(self, price: float, template_status: Callable[[], Fields]) -> InstanceType:
         def noted(key: str) -> str:

@@ -1,6 +1,6 @@
 """A cluster's launches, the capacity reserved for them, and the lease of its one planner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -99,13 +99,13 @@ class Launches:
 
     def mark_sold_out(self, offering: str) -> None:
         key, now = self._key["sold-out"], self.now()
-        self._at_once(
-            lambda steps: (
-                steps.zadd(key, {offering: now + _SOLD_OUT_SECONDS})
-                .zremrangebyscore(key, 0, now)
-                .expire(key, _SOLD_OUT_SECONDS)
-            )
-        )
+
+        def store() -> None:
+            steps = self._client.pipeline()
+            steps.zadd(key, {offering: now + _SOLD_OUT_SECONDS}).zremrangebyscore(key, 0, now)
+            steps.expire(key, _SOLD_OUT_SECONDS).execute()
+
+        until_it_works(store)
 
     def sold_out(self) -> set[str]:
         key, now = self._key["sold-out"], self.now()
@@ -120,9 +120,6 @@ class Launches:
         text = msgspec.json.encode(since)
         until_it_works(lambda: self._client.set(key, text, px=milliseconds(kept_seconds)))
         return since
-
-    def _at_once(self, steps: Callable[[Any], Any]) -> None:
-        until_it_works(lambda: steps(self._client.pipeline()).execute())
 
     def _as_holder(self, operation: str, *values: Any, **options: Any) -> None:
         if not self._call(operation, *values, holder=self._holder.token, **options):

@@ -3,23 +3,20 @@
 import base64
 import json
 import threading
+import time
 
 import yaml
 
+from fleetcrew.queue.channel import Sender
 from fleetcrew.stack.supervisor import free_port
 from tests.support import objects
-from tests.support.kube import program, write_kubeconfig
+from tests.support.kube import program
 from tests.support.launching import POOL
 from tests.support.processes import FLEETCREW, ROOT, Process
 from tests.support.provision import ZONE
+from tests.support.stepping import Stepper
 from tests.support.waiting import until
-from tests.support.web import Answer, FaultyProxy
-
-
-def behind_a_proxy(scene, cleanup):
-    proxy = cleanup(FaultyProxy(scene.kube))
-    write_kubeconfig(scene.folder / "kubeconfig", proxy.url, {"token": scene.kube.tokens["worker"]})
-    return proxy
+from tests.support.web import Answer
 
 
 def test_a_burst_of_pods_gets_nodes_and_is_bound(scene, kube, cleanup):
@@ -90,7 +87,7 @@ def test_racing_jobs_buy_once_within_the_limit_and_only_in_a_pool_that_opted_in(
 
 
 def test_a_killed_worker_buys_nothing_twice_and_a_failed_batch_stops_no_other(scene, cleanup):
-    proxy, is_created = behind_a_proxy(scene, cleanup), threading.Event()
+    proxy, is_created = scene.behind_a_proxy(cleanup), threading.Event()
     scene.pool(limits={"cpu": "12"})
     scene.stuck_pods("x", "y", **{ZONE: "a"})
     scene.stuck_pods("refused", **{ZONE: "b"})
@@ -123,7 +120,7 @@ def test_a_killed_worker_buys_nothing_twice_and_a_failed_batch_stops_no_other(sc
 
 
 def test_only_our_own_node_that_stays_empty_goes(scene, kube, cleanup):
-    proxy = behind_a_proxy(scene, cleanup)
+    proxy = scene.behind_a_proxy(cleanup)
     scene.pool(disruption={"consolidateAfter": "1s"})
     scene.stuck_pods("x", "y")
     scene.serve()
@@ -143,3 +140,62 @@ def test_only_our_own_node_that_stays_empty_goes(scene, kube, cleanup):
     until(lambda: {"Deleted", "Uncordoned"} <= set(scene.actions()), interval=0.5)
     left = {node["metadata"]["name"]: node["spec"].get("unschedulable") for node in scene.nodes()}
     assert left == {"a-copy": None, needed: None}, f"only {empty} goes"
+
+
+def test_the_sweep_launches_unasked_and_plans_again_what_is_not_launched_in_time(scene, cleanup):
+    proxy, names = scene.behind_a_proxy(cleanup), []
+
+    def fail_the_first_launch(asked):
+        if asked.method != "POST":
+            return False
+        names.append(json.loads(asked.body)["metadata"]["name"])
+        return names[-1] == names[0] and Answer(503)
+
+    proxy.fault = fail_the_first_launch
+    scene.pool()
+    scene.stuck_pods("x")
+    scene.serve(mode="Launch", launchTimeoutSeconds=1.5)
+
+    until(scene.nodes, interval=0.3)
+    jobs = scene.service.http("GET", "/v1/jobs?kind=provision").json()["jobs"]
+    results = [scene.service.ended(job)["result"] for job in reversed(jobs)]
+    late, bought = (launch for result in results for launch in result["launches"])
+    assert (late["state"], late["error"]["code"]) == ("Failed", "Timeout")
+    assert [node["spec"]["providerID"] for node in scene.nodes()] == [bought["providerID"]]
+
+
+def test_a_planner_that_stalls_while_it_sends_loses_no_batch(scene, monkeypatch):
+    scene.pool()
+    scene.stuck_pods("x")
+    scene.configure(batchLeaseSeconds=1)
+    send = Sender.send
+    monkeypatch.setattr(Sender, "send", lambda *given: time.sleep(1.1) or send(*given))
+
+    Stepper(scene).launch()
+
+    assert len(scene.nodes()) == 1
+
+
+def test_a_node_that_someone_protects_during_the_sweep_stays(scene, kube, cleanup):
+    proxy = scene.behind_a_proxy(cleanup)
+    scene.pool()
+    scene.stuck_pods("x")
+    scene.configure()
+    steps = Stepper(scene)
+    path = f"/api/v1/nodes/{steps.launch().name}"
+    steps.sweep()
+    mark = {"annotations": {"fleetcrew.io/cordoned-at": "2020-01-01T00:00:00Z"}}
+    kube.patch(path, {"metadata": mark, "spec": {"unschedulable": True}})
+
+    def protect_it(asked):
+        if "nodeName" in asked.path:
+            kube.patch(path, {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}})
+        return False
+
+    proxy.fault = protect_it
+    steps.sweep()
+    proxy.asked.clear()
+    steps.sweep()
+
+    assert [node["spec"].get("unschedulable") for node in scene.nodes()] == [None]
+    assert sum(asked.path.startswith("/api/v1/nodes?") for asked in proxy.asked) == 1

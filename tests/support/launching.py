@@ -4,7 +4,9 @@ import json
 import uuid
 
 from tests.support import objects
+from tests.support.kube import write_kubeconfig
 from tests.support.provision import instance_type, pool
+from tests.support.web import FaultyProxy
 
 POOL = "karpenter.sh/nodepool"
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
@@ -16,7 +18,7 @@ class Scene:
         self.name = f"t{uuid.uuid4().hex[:8]}"
         kube.kubeconfig(folder / "kubeconfig", user="worker")
 
-    def serve(self, types=None, workers=1, cluster=None, settings=None, **provider):
+    def configure(self, types=None, cluster=None, settings=None, **provider):
         types = types or [instance_type("small", 4, 1, zones="ab")]
         (self.folder / "catalog.json").write_text(json.dumps(types))
         entry = {"name": "east", "kubeconfig": "kubeconfig", "instanceTypes": "catalog.json"}
@@ -24,8 +26,17 @@ class Scene:
         entry |= {"allow": ["launch"], "provider": quick | provider} | (cluster or {})
         self.service = self._make_service(clusters=[entry], leaseSeconds=3, **settings or {})
         self.kube.grant_printed_role("--config", self.service.config, "--cluster", "east")
+
+    def serve(self, types=None, workers=1, **options):
+        self.configure(types, **options)
         self.service.start_gateway()
         self.workers = [self.service.start_worker("-c", 2) for _ in range(workers)]
+
+    def behind_a_proxy(self, cleanup):
+        proxy = cleanup(FaultyProxy(self.kube))
+        login = {"token": self.kube.tokens["worker"]}
+        write_kubeconfig(self.folder / "kubeconfig", proxy.url, login)
+        return proxy
 
     def pool(self, opted_in="true", **spec):
         made = pool(self.name, **spec)

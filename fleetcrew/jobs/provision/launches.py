@@ -36,6 +36,8 @@ class Launch(Value, frozen=True, kw_only=True):
     limits: Amounts
     planned_at: float
     launched_at: float = 0
+    given_up_at: float = 0
+    """When it was first seen to have failed without a machine."""
     provider_id: str = ""
     error: dict[str, str] | None = None
 
@@ -61,6 +63,11 @@ class Launch(Value, frozen=True, kw_only=True):
     def status(self) -> dict[str, Any]:
         sizes = {"capacity": self.capacity, "allocatable": self.allocatable}
         return {key: resources.written(amounts) for key, amounts in sizes.items()}
+
+    def launched(self, provider_id: str, now: float) -> "Launch":
+        return msgspec.structs.replace(
+            self, state="Launched", provider_id=provider_id, launched_at=now
+        )
 
     def failed(self, code: str, message: str) -> "Launch":
         error = {"code": code, "message": message}

@@ -16,6 +16,7 @@ from fleetcrew.kube.values import Object, Value
 CORDONED_AT = "fleetcrew.io/cordoned-at"
 
 _UNREGISTERED = "karpenter.sh/unregistered"
+_OF_CLUSTER_API = "node.cluster.x-k8s.io/uninitialized"
 # The machine knows these better than a catalog does.
 _OWN_LABELS = (catalog.ARCH, catalog.OS, catalog.ZONE, catalog.INSTANCE_TYPE)
 # kube-scheduler's longest backoff. A pool's 0s would remove a new node before its pods are bound.
@@ -50,6 +51,16 @@ class Node(Object, frozen=True):
     def is_initialized(self) -> bool:
         return self.metadata.labels.get(INITIALIZED) == "true"
 
+    @property
+    def awaits_registration(self) -> bool:
+        """Whether it keeps pods away until then."""
+        return any(taint["key"] == _UNREGISTERED for taint in self.spec.taints)
+
+    @property
+    def may_register(self) -> bool:
+        """Until Cluster API lifts its taint, a plan would pass the Node over and buy another."""
+        return all(taint["key"] != _OF_CLUSTER_API for taint in self.spec.taints)
+
 
 def registration(node: Node, launch: Launch) -> dict[str, Any]:
     own = {key: value for key, value in node.metadata.labels.items() if key in _OWN_LABELS}
@@ -66,9 +77,12 @@ def registration(node: Node, launch: Launch) -> dict[str, Any]:
 
 
 def has_started(node: Node, launch: Launch) -> bool:
+    """Not while it has a taint that plans overlook only on a starting node."""
     of_start_up = {(taint.key, taint.effect) for taint in launch.startup_taints}
     is_tainted = any(
-        taint["key"] in existing.PASSING_TAINTS or (taint["key"], taint["effect"]) in of_start_up
+        taint["key"] in existing.PASSING_TAINTS
+        or taint["key"].startswith("readiness.k8s.io/")
+        or (taint["key"], taint["effect"]) in of_start_up
         for taint in node.spec.taints
     )
     reported = catalog.amounts_of(node.status.allocatable)
