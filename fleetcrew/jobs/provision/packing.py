@@ -21,12 +21,19 @@ _Reals = NDArray[np.float64]
 _FIRST_ROUNDS = 40
 _LATER_ROUNDS = 6
 # Beside this many machines, what is left to place hardly moves the price.
-_MANY_MACHINES, _HASTY_ROUNDS = 100, 2
+_MANY_MACHINES, _HASTY_ROUNDS = 100, 3
+# Luck in rounding moves a small plan's price by percents, and another try at one is cheap.
+_FEW_GROUPS, _TRIES = 20, 3
 _PATIENCE = 4
-_VARIANTS = 3
 _KEPT_PER_GROUP, _KEPT_ANYWAY = 3, 100
-_NOISE = 0.06
+# Each machine is filled once for each of these spreads of the pods' values. Fillings that are
+# alike teach the program little, so it needs far fewer rounds with wide spreads.
+_NOISES = (0, 0.2, 0.5)
+# One program settles at least this share of its machines, which keeps the programs few.
+_SETTLED_SHARE = 0.2
 _TOLERANCE = 1e-6
+# New columns leave the last solution feasible, so the primal simplex (4) goes on from there.
+_SOLVER_OPTIONS = {"output_flag": False, "threads": 1, "presolve": "off", "simplex_strategy": 4}
 # The linear program and the knapsack grow with the number of groups.
 _MAX_GROUPS = 250
 
@@ -73,11 +80,18 @@ def pack(goods: Goods, counts: Vector) -> list[Column]:
             goods.price[useful],
             goods.allowed[useful][:, groups],
         )
-        for machine, pods in _Packer(some, counts[groups], effort=1 / parts).solve():
+        for machine, pods in _best_try(some, counts[groups], effort=1 / parts):
             whole = np.zeros_like(counts)
             whole[groups] = pods
             bought.append(Column(useful[machine], whole))
     return bought
+
+
+def _best_try(goods: Goods, counts: Vector, effort: float) -> list[Column]:
+    tries = [_Packer(goods, counts, effort, seed=0).solve()]
+    if len(tries[0]) < _MANY_MACHINES and len(counts) <= _FEW_GROUPS:
+        tries += [_Packer(goods, counts, effort, seed).solve() for seed in range(1, _TRIES)]
+    return min(tries, key=lambda bought: sum(goods.price[column.machine] for column in bought))
 
 
 def _undominated(goods: Goods) -> list[int]:
@@ -96,10 +110,26 @@ def _fitting_by_room(amounts: Vector) -> tuple[Vector, Flags]:
     return steps, amounts <= steps[:, None]
 
 
+def _run(program: highspy.Highs) -> None:
+    if program.run() == highspy.HighsStatus.kError:
+        # HiGHS refuses another number of threads than our caller has used it with. 0 takes theirs.
+        program.setOptionValue("threads", 0)
+        program.run()
+
+
+def _rounded(amounts: _Reals) -> Vector:
+    """Round down, but the largest amounts, which come first, up if that settles too little."""
+    whole = np.floor(amounts + _TOLERANCE).astype(np.int64)
+    least = max(int(amounts.sum() * _SETTLED_SHARE), 1)
+    if whole.sum() < least:
+        whole[:least] = np.maximum(whole[:least], 1)
+    return whole
+
+
 class _Packer:
-    def __init__(self, goods: Goods, counts: Vector, effort: float) -> None:
+    def __init__(self, goods: Goods, counts: Vector, effort: float, seed: int) -> None:
         self._goods, self._left, self._effort = goods, counts.copy(), effort
-        self._dice = np.random.default_rng(0)
+        self._dice = np.random.default_rng(seed)
         self._columns: dict[bytes, Column] = {}
 
     def solve(self) -> list[Column]:
@@ -108,9 +138,7 @@ class _Packer:
         while self._left.sum() > exact.MAX_PODS:
             amounts = self._relaxed(max(round(rounds * self._effort), 1))
             columns = list(self._columns.values())
-            whole = np.floor(amounts + _TOLERANCE).astype(int)
-            if not whole.any():
-                whole[amounts.argmax()] = 1
+            whole = _rounded(amounts)
             for index in np.flatnonzero(whole).tolist():
                 for _ in range(whole[index]):
                     if column := self._column(np.minimum(columns[index].pods, self._left)):
@@ -136,9 +164,9 @@ class _Packer:
         return list(filter(None, map(column_of, exact.cheapest(len(groups), price_of))))
 
     def _relaxed(self, rounds: int) -> _Reals:
-        """How many of each column to buy, in fractions."""
+        """How many of each column to buy, in fractions. The largest amount is first."""
         program = highspy.Highs()
-        for option, value in {"output_flag": False, "threads": 1, "presolve": "off"}.items():
+        for option, value in _SOLVER_OPTIONS.items():
             program.setOptionValue(option, value)
         count, nothing = len(self._left), np.array([], dtype=np.int32)
         program.addRows(
@@ -157,12 +185,12 @@ class _Packer:
         )
         fruitless = 0
         for _ in range(rounds):
-            program.run()
+            _run(program)
             duals = np.maximum(program.getSolution().row_dual, 0)
             fruitless = 0 if self._offer(program, self._fillings(duals)) else fruitless + 1
             if fruitless == _PATIENCE:
                 break
-        program.run()
+        _run(program)
         solution = program.getSolution()
         amounts, keys = np.array(solution.col_value), list(self._columns)
         # The rest would only slow the next, smaller program.
@@ -191,11 +219,11 @@ class _Packer:
         Gives those fillings that are worth more than their machine costs.
         """
         goods, groups = self._goods, np.flatnonzero((self._left > 0) & (duals > 0))
-        machines = np.tile(np.arange(len(goods.price)), _VARIANTS)
+        machines = np.tile(np.arange(len(goods.price)), len(_NOISES))
         need, free = goods.need[groups], goods.room[machines]
         wanted = goods.allowed[np.ix_(machines, groups)] * self._left[groups]
-        value = duals[groups] * self._dice.normal(1, _NOISE, wanted.shape)
-        value[: len(goods.price)] = duals[groups]
+        noise = np.repeat(_NOISES, len(goods.price))[:, None]
+        value = duals[groups] * self._dice.lognormal(0, noise, wanted.shape)
         value, is_wanted = value.astype(np.float32), wanted > 0
         tables = [_fitting_by_room(amounts) for amounts in need.T]
         rough_need = np.ascontiguousarray(need.T, dtype=np.float32)
