@@ -9,8 +9,7 @@ from fleetcrew.validation import FromKube, Model
 
 Result = dict[str, Any]
 
-FLEET_KEYS = ("clusters", "clusterSelector")
-SOURCE_KEYS = ("cluster", "objects", *FLEET_KEYS)
+SOURCE_KEYS = ("cluster", "objects", "clusters", "clusterSelector")
 
 
 class Request(Model):
@@ -33,7 +32,7 @@ class Request(Model):
 
     def _sources(self) -> int:
         sources = (self.cluster, self.objects, self.clusters, self.cluster_selector)
-        return sum(source is not None for source in sources)
+        return len(sources) - sources.count(None)
 
     @property
     def writes(self) -> bool:

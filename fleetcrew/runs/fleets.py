@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fleetcrew import validation
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.request import FLEET_KEYS, SOURCE_KEYS, Request, Result
+from fleetcrew.jobs.request import SOURCE_KEYS, Request, Result
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
@@ -22,7 +22,9 @@ class Checked(NamedTuple):
 
 
 def is_fleet_request(given: object) -> bool:
-    return isinstance(given, dict) and any(given.get(key) is not None for key in FLEET_KEYS)
+    if not isinstance(given, dict):
+        return False
+    return given.get("clusters") is not None or given.get("clusterSelector") is not None
 
 
 def question(given: dict[str, Any]) -> dict[str, Any]:
