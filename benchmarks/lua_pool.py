@@ -1,12 +1,6 @@
-"""What the warm Lua pool saves, and whether its memory stays flat.
+"""What the warm Lua pool saves, and whether its memory stays flat."""
 
-    python -m benchmarks.lua_pool
-
-Exits with 1 if a target is missed. docs/interpret.md has the current figures.
-"""
-
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import psutil
@@ -14,6 +8,7 @@ from lupa.lua52 import LuaRuntime
 
 import fleetcrew
 from benchmarks.measuring import microseconds
+from benchmarks.rows import Row
 from fleetcrew.jobs.interpret import decision
 from fleetcrew.jobs.interpret.customization import Customization
 from fleetcrew.jobs.interpret.operations import OPERATIONS
@@ -108,30 +103,32 @@ def _growth_mib(count: int, source: Callable[[int], str]) -> float:
     return sizes[-1] - sizes[0]
 
 
-def main() -> int:
+def _against_a_new_vm(
+    work: str, calls: dict[str, Callable[[], Any]], at_most: float | None = None
+) -> Row:
+    cost = microseconds(calls, _BATCH)
+    return Row(f"Lua: {work}", "µs", cost["warm"], "a new sandboxed VM", cost["new"], at_most)
+
+
+def rows() -> Iterator[Row]:
+    # Memory comes first, since what discarded VMs set free would hide growth.
     growths = {
         "200,000 calls": _growth_mib(200_000, lambda _: _TRIVIAL),
         "10,000 different scripts": _growth_mib(
             10_000, lambda n: f"{_TRIVIAL} x = {{a{n} = '{'y' * 999}'}}"
         ),
     }
+    trivial = _calls("InterpretReplica", _TRIVIAL, _SMALL)
+    yield _against_a_new_vm("a trivial GetReplicas", trivial, at_most=1 / 20)
+
     request = _request("InterpretReplica", _TRIVIAL, _SMALL)
     whole = {"run": lambda: fleetcrew.run("interpret", request), "bare": _bare_runtime}
-    trivial = microseconds(_calls("InterpretReplica", _TRIVIAL, _SMALL) | whole, _BATCH)
-    rows = {"trivial GetReplicas": trivial} | {
-        f"Deployment {operation}": microseconds(_calls(operation, source, _deployment()), _BATCH)
-        for operation, source in _DEPLOYMENT_SCRIPTS.items()
-    }
-    print(f"{'CPU microseconds per call':30}{'warm':>8}{'new VM':>8}{'ratio':>8}")
-    for name, row in rows.items():
-        print(f"{name:30}{row['warm']:8.0f}{row['new']:8.0f}{row['warm'] / row['new']:8.3f}")
-    run, bare = trivial["run"], trivial["bare"]
-    print(f"\nfleetcrew.run {run:.0f}, a bare LuaRuntime {bare:.0f}: ratio {run / bare:.2f}")
+    cost = microseconds(whole, _BATCH)
+    work = "Lua: all of fleetcrew.run for it"
+    yield Row(work, "µs", cost["run"], "a bare LuaRuntime", cost["bare"], at_most=1)
+
+    for operation, source in _DEPLOYMENT_SCRIPTS.items():
+        calls = _calls(operation, source, _deployment())
+        yield _against_a_new_vm(f"{operation} of a Deployment", calls)
     for name, growth in growths.items():
-        print(f"Memory over {name}: {growth:+.1f} MiB")
-    is_fast = trivial["warm"] <= trivial["new"] / 20 and run <= bare
-    return int(not is_fast or max(growths.values()) > _MAX_GROWTH_MIB)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        yield Row(f"Lua: memory growth over {name}", "MiB", [growth], at_most=_MAX_GROWTH_MIB)

@@ -1,25 +1,17 @@
-"""The mask search against an enumeration, and the extender's calls through the queue.
-
-    python -m benchmarks.numa_search
-
-Exits with 1 if a target is missed. docs/hints.md has the current figures.
-"""
+"""The mask search against an enumeration, and the extender's calls through the queue."""
 
 import contextlib
 import functools
-import io
 import random
 import statistics
-import sys
-import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import fleetcrew
-from benchmarks.measuring import microseconds
+from benchmarks.measuring import microseconds, scratch_folder
+from benchmarks.rows import Row
 from fleetcrew import validation
 from fleetcrew.jobs.hints import published
 from fleetcrew.jobs.hints.request import HintsRequest
@@ -82,8 +74,7 @@ def _peak_mib(call: Callable[[], Any]) -> float:
 
 def _round_trips_ms() -> dict[int, list[float]]:
     with contextlib.ExitStack() as stack:
-        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))  # the processes' logs
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(scratch_folder())
         kube = stack.enter_context(KubeApi(folder))
         kube.define(numa.NRT, "NodeResourceTopology", namespaced=False)
         kube.create(*_topologies(_LIVE_NODES))
@@ -104,31 +95,35 @@ def _round_trips_ms() -> dict[int, list[float]]:
         return {count: [round_trip(count) for _ in range(_CALLS)] for count in (10, _LIVE_NODES)}
 
 
-def main() -> int:
+def _milliseconds(calls: dict[str, Callable[[], Any]]) -> dict[str, list[float]]:
+    return {name: [n / 1000 for n in rounds] for name, rounds in microseconds(calls).items()}
+
+
+def _large_machines() -> Iterator[Row]:
+    verdicts = {f"{size} NUMA nodes": _fragmented(size) for size in (34, 64)}
+    verdicts |= {f"{size} hostile NUMA nodes": _hostile(size) for size in (34, 64)}
+    for name, took in _milliseconds(verdicts).items():
+        outcome = verdicts[name]()["nodes"][0]["reason"] or "fits"
+        yield Row(f"hints: a verdict on {name} ({outcome})", "ms", took)
+    peak = max(map(_peak_mib, verdicts.values()))
+    yield Row("hints: the highest peak memory of those four", "MiB", [peak])
+
+
+def rows() -> Iterator[Row]:
     sixteen = _fragmented(16)
     assert sixteen() == _enumerated(sixteen)
-    cost = microseconds({"search": sixteen, "enumeration": lambda: _enumerated(sixteen)})
-    speed_up = cost["enumeration"] / cost["search"]
-    print(f"16 NUMA nodes: {cost['search'] / 1000:.2f} ms; enumeration takes {speed_up:.0f}x")
+    cost = _milliseconds({"search": sixteen, "all": lambda: _enumerated(sixteen)})
+    work = "hints: a verdict on 16 NUMA nodes"
+    yield Row(work, "ms", cost["search"], "enumerating all masks", cost["all"], at_most=1 / 100)
 
-    large = {
-        f"{n} NUMA nodes, {f.__name__[1:]}": f(n) for f in (_fragmented, _hostile) for n in (34, 64)
-    }
-    for name, took in microseconds(large).items():
-        reason = large[name]()["nodes"][0]["reason"] or "fits"
-        print(f"{name}: {took / 1000:.1f} ms, {_peak_mib(large[name]):.2f} MiB, {reason}")
+    yield from _large_machines()
 
-    cost = microseconds({"500": _filter(500), "5,000": _filter(5000)})
-    growth = cost["5,000"] / cost["500"]
-    print(f"filter: {cost['500'] / 1000:.0f} ms over 500 nodes, {growth:.1f} times that over 5,000")
+    cost = _milliseconds({"few": _filter(500), "many": _filter(5000)})
+    work = "hints: filter over 5,000 nodes"
+    yield Row(work, "ms", cost["many"], "over 500", cost["few"], at_most=12)
 
     for count, times in _round_trips_ms().items():
         cuts = statistics.quantiles(times, n=100)
-        print(
-            f"filter through the queue, {count} nodes: p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms"
-        )
-    return int(speed_up < 100 or growth > 12)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        for percent in (50, 99):
+            work = f"hints: filter over {count} nodes through the queue, p{percent}"
+            yield Row(work, "ms", [cuts[percent - 1]])

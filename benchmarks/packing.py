@@ -1,0 +1,70 @@
+"""The price of `provision`'s plans beside a baseline's and a lower bound, and their CPU time.
+
+`packing_yardsticks.lower_bound` says exactly what the bound is. An invalid plan ends the run.
+"""
+
+import functools
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import fleetcrew
+from benchmarks.measuring import alternating, cpu_seconds
+from benchmarks.packing_workloads import Workload, generate
+from benchmarks.packing_yardsticks import checked_price, first_fit_decreasing, lower_bound
+from benchmarks.rows import Row
+
+# Pods and shapes. Each size runs plain and mixed.
+_SIZES = ((100, 5), (300, 15), (1000, 40), (3000, 100))
+_LARGE_SIZES = ((10_000, 20), (10_000, 200))
+_SEEDS = range(2)
+_TIMED_ROUNDS = 3
+
+
+class Prices(NamedTuple):
+    bound: float
+    ours: float
+    baseline: float
+
+
+def prices(workload: Workload) -> Prices:
+    return Prices(
+        lower_bound(workload),
+        checked_price(workload, fleetcrew.run("provision", workload.request())),
+        checked_price(workload, first_fit_decreasing(workload)),
+    )
+
+
+def _quality() -> Iterator[Row]:
+    results = [
+        prices(generate(pods, shapes, is_mixed=is_mixed, seed=seed))
+        for pods, shapes in _SIZES + _LARGE_SIZES
+        for is_mixed in (False, True)
+        for seed in _SEEDS
+    ]
+    # Equal prices that were summed in another order differ in their last bits.
+    to_baseline = [round(each.ours / each.baseline, 9) for each in results]
+    to_bound = [each.ours / each.bound for each in results]
+    for name, ratios, mean_target, worst_target in (
+        ("first-fit decreasing", to_baseline, None, 1),
+        ("lower bound", to_bound, 1.025, 1.07),
+    ):
+        work, count = f"provision: price / {name}", len(ratios)
+        yield Row(f"{work}, mean of {count}", "", [statistics.mean(ratios)], at_most=mean_target)
+        yield Row(f"{work}, worst of {count}", "", [max(ratios)], at_most=worst_target)
+
+
+def _cost(pods: int, shapes: int) -> Row:
+    workload = generate(pods, shapes, is_mixed=True, seed=0)
+    ours = functools.partial(fleetcrew.run, "provision", workload.request())
+    theirs = functools.partial(first_fit_decreasing, workload)
+    measures = {"ours": lambda: cpu_seconds(ours), "theirs": lambda: cpu_seconds(theirs)}
+    cost = alternating(measures, _TIMED_ROUNDS)
+    work = f"provision: {pods:,} pods of {shapes} shapes"
+    return Row(work, "s", cost["ours"], "first-fit decreasing", cost["theirs"], at_most=10)
+
+
+def rows() -> Iterator[Row]:
+    yield from _quality()
+    for pods, shapes in _LARGE_SIZES:
+        yield _cost(pods, shapes)

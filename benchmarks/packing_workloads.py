@@ -1,0 +1,146 @@
+"""Seeded pending pods and a catalog, both as plain numbers and as a `provision` request."""
+
+import csv
+import functools
+import random
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tests.support import objects, provision
+
+_ARCHITECTURE, _GPU, _HAS_GPU = "kubernetes.io/arch", "nvidia.com/gpu", "bench.example/has-gpu"
+
+# Each value with its weight: most services are small, and a few are very large.
+_MILLICPUS = {50: 2, 100: 5, 250: 6, 500: 6, 750: 2, 1000: 5, 1500: 2, 2000: 3, 4000: 2, 7000: 1}
+_GIBIBYTES_PER_CPU = (0.5, 12)
+_GPU_COUNTS = {1: 8, 2: 1, 4: 1}
+_GPU_SHARE = 0.1
+_SELECTED_ARCHITECTURES = {"": 5, "amd64": 4, "arm64": 1}
+
+
+class Size(NamedTuple):
+    millicpus: int
+    mebibytes: int
+    gpus: int = 0
+    pods: int = 1
+
+    def requests(self) -> dict[str, str]:
+        amounts = {"cpu": f"{self.millicpus}m", "memory": f"{self.mebibytes}Mi"}
+        return amounts | ({_GPU: str(self.gpus)} if self.gpus else {})
+
+
+_AGENTS_EVERYWHERE = {"logs": Size(100, 200), "network": Size(50, 96)}
+_AGENTS_BESIDE_GPUS = {"gpu-metrics": Size(100, 256)}
+
+
+class Machine(NamedTuple):
+    name: str
+    architecture: str
+    price: float
+    capacity: Size
+    allocatable: Size
+
+    @property
+    def room(self) -> Size:
+        """What the DaemonSets leave."""
+        agents = _AGENTS_EVERYWHERE | (_AGENTS_BESIDE_GPUS if self.capacity.gpus else {})
+        amounts = zip(self.allocatable, *agents.values(), strict=True)
+        return Size(*(whole - sum(taken) for whole, *taken in amounts))
+
+
+class Shape(NamedTuple):
+    size: Size
+    architecture: str = ""
+
+    def runs_on(self, machine: Machine) -> bool:
+        return self.architecture in ("", machine.architecture)
+
+
+@dataclass(frozen=True)
+class Workload:
+    pods: dict[str, Shape]
+    """By name. All are in the namespace `default`."""
+    machines: tuple[Machine, ...]
+
+    def request(self) -> dict[str, Any]:
+        agents = [_daemon_set(name, size, {}) for name, size in _AGENTS_EVERYWHERE.items()]
+        agents += [_daemon_set(n, s, {_HAS_GPU: "true"}) for n, s in _AGENTS_BESIDE_GPUS.items()]
+        pods = [_pod(name, shape) for name, shape in self.pods.items()]
+        return {
+            "objects": [provision.pool(), *agents, *pods],
+            "instanceTypes": [_instance_type(machine) for machine in self.machines],
+        }
+
+
+def generate(pods: int, shapes: int, *, is_mixed: bool, seed: int) -> Workload:
+    """In a mixed workload, some shapes need GPUs or select an architecture."""
+    dice = random.Random(f"{pods} {shapes} {is_mixed} {seed}")
+    distinct: dict[Shape, None] = {}
+    while len(distinct) < shapes:
+        distinct[_shape(dice, is_mixed)] = None
+    popularity = [dice.lognormvariate(0, 1.2) for _ in distinct]
+    replicas = Counter([*distinct, *dice.choices(list(distinct), popularity, k=pods - shapes)])
+    named = {
+        f"app-{app}-{replica}": shape
+        for app, (shape, count) in enumerate(replicas.items())
+        for replica in range(count)
+    }
+    return Workload(named, _catalog())
+
+
+def _shape(dice: random.Random, is_mixed: bool) -> Shape:
+    def draw(weights: dict[Any, int]) -> Any:
+        return dice.choices(list(weights), list(weights.values()))[0]
+
+    millicpus = draw(_MILLICPUS)
+    least, most = _GIBIBYTES_PER_CPU
+    mebibytes = millicpus / 1000 * 1024 * least * (most / least) ** dice.random()
+    size = Size(millicpus, max(round(mebibytes / 64), 1) * 64)
+    if not is_mixed:
+        return Shape(size)
+    if dice.random() < _GPU_SHARE:
+        return Shape(size._replace(gpus=draw(_GPU_COUNTS)))
+    return Shape(size, draw(_SELECTED_ARCHITECTURES))
+
+
+@functools.cache
+def _catalog() -> tuple[Machine, ...]:
+    lines = Path(__file__).with_name("instance_types.csv").read_text().splitlines()
+    return tuple(map(_machine, csv.DictReader(line for line in lines if not line.startswith("#"))))
+
+
+def _machine(row: dict[str, str]) -> Machine:
+    gpus, pods = int(row["gpus"]), int(row["pods"])
+    capacity = Size(int(row["cpus"]) * 1000, int(row["mebibytes"]), gpus, pods)
+    allocatable = capacity._replace(
+        millicpus=int(row["allocatable_millicpus"]), mebibytes=int(row["allocatable_mebibytes"])
+    )
+    return Machine(row["name"], row["architecture"], float(row["price"]), capacity, allocatable)
+
+
+def _instance_type(machine: Machine) -> dict[str, Any]:
+    capacity, allocatable = machine.capacity, machine.allocatable
+    overhead = Size(*(whole - left for whole, left in zip(capacity, allocatable, strict=True)))
+    return provision.instance_type(machine.name, 0, machine.price, zones="abc") | {
+        "architecture": machine.architecture,
+        "resources": capacity.requests() | {"pods": str(capacity.pods)},
+        "overhead": overhead.requests(),
+        "labels": {_HAS_GPU: "true"} if capacity.gpus else {},
+    }
+
+
+def _pod(name: str, shape: Shape) -> dict[str, Any]:
+    selector = {_ARCHITECTURE: shape.architecture} if shape.architecture else {}
+    return objects.pod(name, spec={"nodeSelector": selector}, **shape.size.requests())
+
+
+def _daemon_set(name: str, size: Size, selector: dict[str, str]) -> dict[str, Any]:
+    spec = {"containers": [objects.container(**size.requests())], "nodeSelector": selector}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": name},
+        "spec": {"template": {"spec": spec}},
+    }
