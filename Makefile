@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Most of a test's time is spent waiting for servers and leases.
 TEST_PROCESSES ?= 3
 
-.PHONY: demo test lint chaos pins
+.PHONY: demo test lint bench chaos soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
@@ -17,6 +17,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks
+
+soak: $(INSTALLED)
+	$(BIN)/python -m benchmarks.soak
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m benchmarks.chaos

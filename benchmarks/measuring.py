@@ -1,21 +1,46 @@
-import statistics
+import contextlib
+import tempfile
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _ROUNDS = 9
 _ROUND_SECONDS = 0.15
 
 
-def microseconds(calls: dict[str, Callable[[], Any]], batch: int = 1) -> dict[str, float]:
-    """CPU per call: the median of rounds, which alternate so that all meet the same noise."""
-    rounds: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(_ROUNDS):
-        for name, call in calls.items():
-            count, started = 0, time.process_time()
-            while time.process_time() - started < _ROUND_SECONDS:
-                for _ in range(batch):
-                    call()
-                count += batch
-            rounds[name].append((time.process_time() - started) / count * 1e6)
-    return {name: statistics.median(times) for name, times in rounds.items()}
+def alternating(measures: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+    """Each measure's results. They take turns, so that all meet the same noise."""
+    results: dict[str, list[T]] = {name: [] for name in measures}
+    for _ in range(rounds):
+        for name, measure in measures.items():
+            results[name].append(measure())
+    return results
+
+
+def cpu_seconds(call: Callable[[], Any]) -> float:
+    started = time.process_time()
+    call()
+    return time.process_time() - started
+
+
+def microseconds(calls: Mapping[str, Callable[[], Any]], batch: int = 1) -> dict[str, list[float]]:
+    """The CPU time of one call in each round, for calls too short to time alone."""
+
+    def one_round(call: Callable[[], Any]) -> float:
+        count, started = 0, time.process_time()
+        while time.process_time() - started < _ROUND_SECONDS:
+            for _ in range(batch):
+                call()
+            count += batch
+        return (time.process_time() - started) / count * 1e6
+
+    return alternating({name: lambda c=call: one_round(c) for name, call in calls.items()}, _ROUNDS)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="fleetcrew-bench-") as folder:
+        yield Path(folder)

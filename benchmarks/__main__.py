@@ -1,0 +1,56 @@
+"""Measures each piece of work beside its baseline. docs/performance.md has the current figures.
+
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks.rows import HEADINGS, of_group
+
+# Each is a module with a function `rows`.
+GROUPS = (
+    "large_cluster",
+    "throughput",
+    "round_trip",
+    "replicas",
+    "start_up",
+    "lua_pool",
+    "numa_search",
+    "packing",
+)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
+    groups = parser.parse_args().groups or GROUPS
+    if unknown := set(groups).difference(GROUPS):
+        parser.error(f"unknown group {min(unknown)}")
+    rows, has_failed = [], False
+    for group in groups:
+        print(f"Measuring {group}...", file=sys.stderr)
+        # A process each, so that no group inherits another's heap or warm caches.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            try:
+                rows += fresh.submit(of_group, group).result()
+            except Exception:  # the other groups' minutes are not wasted
+                traceback.print_exc()
+                has_failed = True
+    table = Table(*HEADINGS, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*row.cells())
+    Console(markup=False, width=None if sys.stdout.isatty() else 1000).print(table)
+    print("Each figure is a median, with the lowest and highest round in brackets.")
+    return int(has_failed or not all(row.is_met for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,115 @@
+"""Whole jobs on 5,000 nodes and 150,000 pods, paged over HTTP, and on a tenth of that."""
+
+import functools
+import json
+import multiprocessing
+import os
+import re
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import fleetcrew
+from benchmarks import made_up
+from benchmarks.measuring import alternating, cpu_seconds, scratch_folder
+from benchmarks.paged_server import PagedServer
+from benchmarks.rows import Row
+from tests.support.kube import write_kubeconfig
+
+_NODES = 5000
+_ROUNDS = 3
+_SAMPLED_PAGES = 1
+_REQUESTS: dict[str, dict[str, Any]] = {
+    "status": {},
+    "estimate": {"replicaRequirements": {"resourceRequest": {"cpu": "1"}, "namespace": "shop"}},
+    "evict": {"policy": {"enable": True}, "nodeMetricExpirationSeconds": 3600},
+}
+
+
+def _job_seconds(kind: str, cluster: str, nodes: int) -> float:
+    """In the process of the jobs, which like a worker has its imports behind it."""
+    results = []
+    request = _REQUESTS[kind] | {"cluster": cluster}
+    seconds = cpu_seconds(lambda: results.append(fleetcrew.run(kind, request)))
+    [result] = results
+    if kind == "status":
+        assert result["nodeSummary"]["totalNum"] == nodes
+        assert _pods_counted(result) == nodes * made_up.PODS_PER_NODE
+    else:
+        assert len(result["nodes"]) + len(result.get("excludedNodes", ())) == nodes
+        assert result.get("victimCount", nodes) > nodes // 20
+    return seconds
+
+
+def _pods_counted(result: dict[str, Any]) -> int:
+    return int(result["resourceSummary"]["allocated"]["pods"].replace("k", "000"))
+
+
+def _peak_megabytes() -> float:
+    """Not getrusage, whose peak a process inherits from its parent."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
+
+
+def _json_seconds(server: PagedServer) -> float:
+    pages = server.pages["/api/v1/nodes"] + server.pages["/api/v1/pods"]
+    return sum(cpu_seconds(functools.partial(json.loads, page)) for page in pages)
+
+
+def _model_seconds(server: PagedServer) -> float:
+    """From a sample of the pages of pods alone, scaled to all of them."""
+    from kubernetes.client import ApiClient
+
+    pages, client = server.pages["/api/v1/pods"], ApiClient()
+
+    def fill(page: bytes) -> None:
+        assert client.deserialize(page.decode(), "V1PodList", "application/json").items
+
+    sampled = sum(cpu_seconds(functools.partial(fill, page)) for page in pages[:_SAMPLED_PAGES])
+    return sampled * len(pages) / _SAMPLED_PAGES
+
+
+def _configure(folder: Path, urls: dict[str, str]) -> None:
+    clusters = [
+        {"name": name, "kubeconfig": str(write_kubeconfig(folder / name, url, {}))}
+        for name, url in urls.items()
+    ]
+    (folder / "settings").write_text(json.dumps({"clusters": clusters}))
+    os.environ["FLEETCREW_CONFIG"] = str(folder / "settings")
+
+
+def rows() -> Iterator[Row]:
+    jobs = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with (
+        scratch_folder() as folder,
+        PagedServer(_NODES) as large,
+        PagedServer(_NODES // 10) as tenth,
+        jobs,
+    ):
+        _configure(folder, {"large": large.url, "gzip": f"{large.url}/gzip", "tenth": tenth.url})
+
+        def job(kind: str, cluster: str) -> Any:
+            nodes = _NODES // 10 if cluster == "tenth" else _NODES
+            return lambda: jobs.submit(_job_seconds, kind, cluster, nodes).result()
+
+        job("status", "tenth")()
+        _model_seconds(tenth)
+        took = alternating(
+            {name: job("status", name) for name in ("large", "gzip", "tenth")}
+            | {"json": lambda: _json_seconds(large), "models": lambda: _model_seconds(large)},
+            _ROUNDS,
+        )
+        work = "`status`, 5,000 nodes and 150,000 pods"
+        yield Row(work, "s", took["large"], "`json.loads` of the pages", took["json"], at_most=0.5)
+        yield Row(work, "s", took["large"], "`kubernetes` models", took["models"], at_most=0.05)
+        yield Row(work, "s", took["large"], "A tenth of the size", took["tenth"], at_most=11)
+        yield Row(f"{work}, gzip", "s", took["gzip"], "`json.loads` of the pages", took["json"])
+        yield Row(f"{work}, memory", "MB", [jobs.submit(_peak_megabytes).result()], at_most=200)
+
+        for kind, title in (("estimate", "`estimate`"), ("evict", "`evict` plan")):
+            job(kind, "tenth")()
+            took = alternating({name: job(kind, name) for name in ("large", "tenth")}, _ROUNDS)
+            work = f"{title}, the same cluster"
+            yield Row(work, "s", took["large"], "A tenth of the size", took["tenth"], at_most=12)
