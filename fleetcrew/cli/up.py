@@ -38,6 +38,7 @@ def command(port: int, flower_port: int, workers: int, data_dir: Path | None) ->
 
 def announce(stack: local.Stack) -> None:
     click.echo(f"The gateway is at {stack.gateway_url}, and Flower at {stack.flower_url}.")
+    click.echo("The gateway's page asks for a login: any name, and the token as the password.")
     click.echo("Ctrl-C stops everything. To send commands through the gateway:")
     click.echo(f"  export FLEETCREW_GATEWAY={stack.gateway_url}")
     token = f"$(cat {shlex.quote(str(stack.token_file))})" if stack.token_file else "<your token>"

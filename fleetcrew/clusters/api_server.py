@@ -75,7 +75,7 @@ class ApiServer:
             retry=tenacity.retry_if_exception(_may_pass),
             stop=tenacity.stop_after_attempt(_TRIES)
             | tenacity.stop_before_delay(self.seconds_left()),
-            wait=tenacity.wait_exponential_jitter(0.1, jitter=0.2),
+            wait=tenacity.wait_exponential(multiplier=0.1) + tenacity.wait_random(0, 0.2),
             reraise=True,
         ):
             with attempt:

@@ -1,11 +1,11 @@
 """Machines of Cluster API, by the replicas of MachineDeployments."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
-import structlog
 
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError, within
@@ -27,7 +27,8 @@ _CONFLICT_TRIES = 20
 Change = tuple[Group, int, dict[str, Entry | None]]
 """A group, its new replicas, and the entries to write or drop."""
 
-log = structlog.get_logger(__name__)
+# Not structlog: a plan also runs in a program that has not set it up, where it prints to stdout.
+log = logging.getLogger(__name__)
 
 
 class ClusterApi(base.Provider):
@@ -44,7 +45,7 @@ class ClusterApi(base.Provider):
             except JobError as error:
                 if error.code != "InvalidRequest":
                     raise
-                log.warning("machine_deployment.left_out", cause=str(error))
+                log.warning("machine_deployment.left_out: %s", error)
         return types
 
     def _type_of(self, group: Group) -> InstanceType:

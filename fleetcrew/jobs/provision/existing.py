@@ -18,7 +18,7 @@ from fleetcrew.kube.values import ApiType, Object
 NODE_CLAIM = ApiType("karpenter.sh", "v1", "NodeClaim", "nodeclaims", namespaced=False)
 
 STARTING_SECONDS = 15 * 60
-PASSING_TAINTS = (
+_PASSING_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.cloudprovider.kubernetes.io/uninitialized",
@@ -53,6 +53,11 @@ class Existing(Site):
     takes_pods: bool
     counted_capacity: Amounts
     """Towards the limits of its pool."""
+
+
+def is_of_every_start(taint_key: str) -> bool:
+    """Whether such a taint goes by itself once a new node is up."""
+    return taint_key in _PASSING_TAINTS or taint_key.startswith("readiness.k8s.io/")
 
 
 def capacity_by_pool(found: Sequence[Existing]) -> dict[str, Amounts]:
@@ -117,5 +122,4 @@ class Reader:
         of_start_up = (
             {(t.key, t.effect) for t in pool.spec.template.spec.startup_taints} if pool else ()
         )
-        is_known = taint.key in PASSING_TAINTS or taint.key.startswith("readiness.k8s.io/")
-        return is_known or (taint.key, taint.effect) in of_start_up
+        return is_of_every_start(taint.key) or (taint.key, taint.effect) in of_start_up

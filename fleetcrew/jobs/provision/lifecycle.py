@@ -80,9 +80,7 @@ def has_started(node: Node, launch: Launch) -> bool:
     """Not while it has a taint that plans overlook only on a starting node."""
     of_start_up = {(taint.key, taint.effect) for taint in launch.startup_taints}
     is_tainted = any(
-        taint["key"] in existing.PASSING_TAINTS
-        or taint["key"].startswith("readiness.k8s.io/")
-        or (taint["key"], taint["effect"]) in of_start_up
+        existing.is_of_every_start(taint["key"]) or (taint["key"], taint["effect"]) in of_start_up
         for taint in node.spec.taints
     )
     reported = catalog.amounts_of(node.status.allocatable)
