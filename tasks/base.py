@@ -97,17 +97,33 @@ class _Attempt:
 
     def make(self, work: Callable[[Any, RunningJob], Result]) -> Any:
         claim = tries.claim(self._app.redis, self._app.settings, self._delivery)
-        verdict = claim.verdict
-        if verdict is Verdict.ELSEWHERE:
+        if claim.verdict is Verdict.ELSEWHERE:
             raise Ignore
-        if verdict is Verdict.ENDED:
-            return self._answer(self._stored_outcome())
         started_at = time.monotonic()
-        outcome = self._run(work, claim) if verdict is Verdict.RUN else _not_run(verdict)
-        if not tries.finish(self._app.redis, self._app.settings, self._delivery.job_id, outcome):
+        outcome = self._outcome(work, claim)
+        if not self._finish(outcome):
             return self._answer(self._stored_outcome())
         self._report(outcome, round(time.monotonic() - started_at, 3))
         return self._answer(outcome)
+
+    def _outcome(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
+        match claim.verdict:
+            case Verdict.RUN:
+                return self._run(work, claim)
+            case Verdict.ENDED:
+                return self._stored_outcome()
+            case Verdict.LATE:
+                return JobError("its caller had stopped waiting", "Timeout")
+        advice = "see whether the workers run out of memory"
+        return JobError(
+            f"its worker died in each of {tries.MAX_TRIES} tries; {advice}", "WorkerLost"
+        )
+
+    def _finish(self, outcome: bytes | JobError) -> bool:
+        """A stock client's job keeps its lease until Celery's backend has the outcome too."""
+        lease = self._delivery.tag if self._has_record else None
+        app, job_id = self._app, self._delivery.job_id
+        return tries.finish(app.redis, app.settings, job_id, outcome, ending_lease=lease)
 
     def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
         context = Context(self._app.settings)
@@ -168,13 +184,3 @@ def _cluster_named_in(arguments: list[Any]) -> str | None:
         case [{"cluster": str(name)}] if DNS_LABEL.fullmatch(name):
             return name
     return None
-
-
-def _not_run(verdict: Verdict) -> JobError:
-    if verdict is Verdict.LATE:
-        return JobError("its caller had stopped waiting", "Timeout")
-    return JobError(
-        f"its worker died in each of {tries.MAX_TRIES} tries; "
-        "see whether the workers run out of memory",
-        "WorkerLost",
-    )

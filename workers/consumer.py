@@ -15,6 +15,8 @@ from fleetcrew.queue import connection, liveness, records
 # Celery's own back-off grows to 30 s, and a job must start again within 15.
 _RECONNECT_SECONDS = 1
 _SIGN_OF_LIFE_SECONDS = 1
+_EVENT_SECONDS = 0.1
+_RESERVE_SECONDS = 0.25
 # An idle worker hears from Redis every second.
 _ANSWER_SECONDS = 3
 
@@ -22,6 +24,8 @@ log = structlog.get_logger(__name__)
 
 
 class Consumer(consumer.Consumer):  # type: ignore[misc]
+    _events_due_at = 0.0
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         # Both only slow a start and load Redis, and Celery has no setting for either.
         super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
@@ -56,6 +60,16 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
             self.app.backend.mark_as_failure(task_id, failure)
         super().on_decode_error(message, error)
 
+    def on_send_event_buffered(self) -> None:
+        """Celery would publish at every turn of its loop, a third of the parent's work."""
+        if self.hub and time.monotonic() > self._events_due_at:
+            self._events_due_at = time.monotonic() + _EVENT_SECONDS
+            self.hub.call_later(_EVENT_SECONDS, self._flush_events)
+
+    def stop(self) -> None:
+        self._flush_events()
+        super().stop()
+
     def on_close(self) -> None:
         """With the connection, Celery forgets every request that has not started."""
         super().on_close()
@@ -64,6 +78,15 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
     def register_with_event_loop(self, hub: Any) -> None:
         super().register_with_event_loop(hub)
         hub.call_repeatedly(_SIGN_OF_LIFE_SECONDS, self._show_life)
+        hub.call_repeatedly(_RESERVE_SECONDS, self._give_back_reserve)
+
+    def _give_back_reserve(self) -> None:
+        """Long jobs have taken every slot. Celery's own copy will find its lease gone."""
+        leases, running = self.app.leases, set(state.active_requests)
+        if len(running) >= self.pool.num_processes and not leases.are_brief:
+            for request in set(state.reserved_requests) - running:
+                if request.tag in leases:
+                    leases.give_back_unless_started(request.tag, request.id)
 
     def _show_life(self) -> None:
         leases = self.app.leases

@@ -1,6 +1,7 @@
 """A job as the worker's parent tracks it: its lease, its time limit, and what others see of it."""
 
 import threading
+import time
 from typing import Any
 
 import structlog
@@ -20,11 +21,14 @@ class JobRequest(Request):  # type: ignore[misc]
     _failure: JobError | None = None
     """Set when the child is gone without having stored an outcome."""
     _failure_code = "Timeout"
+    _accepted_at = 0.0
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.tag: str = self.message.delivery_tag
-        if not self.request_dict.get(message.RECORD_HEADER):
+        # The task of a job with a record ends the lease itself, if it returns.
+        self._is_ours_to_end = not self.request_dict.get(message.RECORD_HEADER)
+        if self._is_ours_to_end:
             # A stock client describes its arguments by their first kilobyte.
             self._argsrepr = self._kwargsrepr = message.HIDDEN
             self.request_dict.update(argsrepr=message.HIDDEN, kwargsrepr=message.HIDDEN)
@@ -42,9 +46,11 @@ class JobRequest(Request):  # type: ignore[misc]
 
     def on_accepted(self, *arguments: Any) -> None:
         self.app.leases.hold(self.tag)  # again, in case the connection was lost on the way here
+        self._accepted_at = time.monotonic()
         super().on_accepted(*arguments)
 
     def on_failure(self, info: Any, *arguments: Any, **options: Any) -> Any:
+        self._is_ours_to_end = True
         cause = getattr(info.exception, "exc", info.exception)
         if isinstance(cause, JobError):
             self._failure_code = cause.code
@@ -71,10 +77,13 @@ class JobRequest(Request):  # type: ignore[misc]
         if self.acknowledged:
             return
         self.acknowledged = True
-        if self._failure is None:
-            self.app.leases.acknowledge(self.tag)
-        else:  # in a thread, since an outage must not keep the parent from killing the child
+        self.app.leases.note_job(time.monotonic() - self._accepted_at)
+        if self._failure:  # in a thread: an outage must not keep the parent from killing the child
             threading.Thread(target=self._record_failure, args=[self._failure], daemon=True).start()
+        elif self._is_ours_to_end:
+            self.app.leases.acknowledge(self.tag)
+        else:
+            self.app.leases.let_go(self.tag)
 
     def _record_failure(self, failure: JobError) -> None:
         if tries.finish(self.app.redis, self.app.settings, self.id, failure):
@@ -83,6 +92,7 @@ class JobRequest(Request):  # type: ignore[misc]
 
     def reject(self, requeue: bool = False) -> None:
         if not requeue:
+            self._is_ours_to_end = True
             self.acknowledge()
         elif not self.acknowledged:
             self.acknowledged = True

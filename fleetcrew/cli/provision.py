@@ -51,7 +51,8 @@ def command(
     if "objects" in request and not instance_types:
         raise click.UsageError("give --instance-types FILE")
     request |= {"instanceTypes": target.catalog(instance_types), "mode": mode.title()}
-    answers.emit(VIEW, target.title, target.run("provision", request), output)
+    title = "manifests" if filenames else target.title
+    answers.emit(VIEW, title, target.run("provision", request), output)
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:

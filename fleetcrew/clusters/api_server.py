@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from urllib.parse import urlencode
 import msgspec
 import tenacity
 import urllib3
+from isal import isal_zlib as zlib  # twice as fast, and large lists come compressed
 
 from fleetcrew.clusters import sessions
 from fleetcrew.clusters.failures import NoAnswerError, RefusedError, SilenceError
@@ -179,7 +179,7 @@ def _as_our_errors(request: str, session: "Session", patience: float) -> Iterato
     except (urllib3.exceptions.TimeoutError, TimeoutError) as error:
         message = f"{request}: no answer from {session.server} in {round(patience, 1):g} s"
         raise SilenceError(message) from error
-    except (urllib3.exceptions.HTTPError, OSError, zlib.error) as error:
+    except (urllib3.exceptions.HTTPError, OSError, zlib.IsalError) as error:
         raise NoAnswerError(f"{request} to {session.server} failed: {error}") from error
 
 

@@ -1,6 +1,7 @@
 """Exact Kubernetes quantities, held as whole numbers of 10^-9."""
 
 import enum
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -22,9 +23,12 @@ _TEXT = re.compile(
 _SIGNIFICANT_DIGITS = 100
 # Ten to this power is above the cap, and its inverse is below 10^-9 even times 2^60.
 _SATURATING_POWER = 40
+# A cluster repeats a few spellings many thousand times.
+_SPELLINGS_KEPT = 2048
+_USUAL_LENGTH = 32
 
 
-class Format(enum.Enum):
+class Format(enum.IntEnum):
     DECIMAL_SI = enum.auto()
     BINARY_SI = enum.auto()
     DECIMAL_EXPONENT = enum.auto()
@@ -36,20 +40,13 @@ class Quantity(NamedTuple):
 
     def __str__(self) -> str:
         """The canonical spelling."""
-        if self.nanos == 0:
-            return "0"
-        units, rest = divmod(self.nanos, NANOS_PER_UNIT)
-        if self.format is Format.BINARY_SI and not rest and abs(units) >= 1024:
-            return _binary_text(units)
-        if self.format is Format.DECIMAL_EXPONENT:
-            return _exponent_text(self.nanos)
-        return _decimal_text(self.nanos)
+        return _text(self.nanos, self.format)
 
 
 def parse(value: object) -> Quantity:
     """Read a JSON string or number, rounding its magnitude up and capping it at 2^63-1."""
     if isinstance(value, str):
-        return _parse_text(value)
+        return (_parse_usual if len(value) <= _USUAL_LENGTH else _parse_text)(value)
     if isinstance(value, float):
         return Quantity(_parse_text(repr(value)).nanos)
     if isinstance(value, int) and not isinstance(value, bool):
@@ -90,6 +87,9 @@ def _parse_text(text: str) -> Quantity:
     return Quantity(-nanos if parts["sign"] == "-" else nanos, form)
 
 
+_parse_usual = functools.lru_cache(_SPELLINGS_KEPT)(_parse_text)
+
+
 def _bounded_integer(text: str) -> int:
     """Read an exponent of any length; twelve digits already outweigh any mantissa."""
     magnitude = int(text.lstrip("+-0")[:12] or "0")
@@ -111,6 +111,16 @@ def _magnitude(digits: str, tens: int, twos: int) -> int:
     scaled, tens = int(digits) << twos, tens + 9
     nanos: int = scaled * 10**tens if tens >= 0 else divide_up(scaled, 10**-tens)
     return min(nanos, MAX_UNITS * NANOS_PER_UNIT)
+
+
+@functools.lru_cache(_SPELLINGS_KEPT)
+def _text(nanos: int, form: Format) -> str:
+    if nanos == 0:
+        return "0"
+    units, rest = divmod(nanos, NANOS_PER_UNIT)
+    if form is Format.BINARY_SI and not rest and abs(units) >= 1024:
+        return _binary_text(units)
+    return _exponent_text(nanos) if form is Format.DECIMAL_EXPONENT else _decimal_text(nanos)
 
 
 def _binary_text(units: int) -> str:

@@ -93,7 +93,7 @@ def _delivery(settings: Settings) -> dict[str, Any]:
         "task_reject_on_worker_lost": True,
         "task_time_limit": settings.job_timeout_seconds,
         "worker_concurrency": settings.worker_concurrency,
-        # A prefetched job would wait behind a long one while another worker has a free slot.
+        # The transport decides itself when a job in reserve will not wait behind a long one.
         "worker_prefetch_multiplier": 1,
         "worker_enable_prefetch_count_reduction": False,
         "worker_cancel_long_running_tasks_on_connection_loss": False,

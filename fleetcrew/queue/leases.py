@@ -15,6 +15,7 @@ from fleetcrew.settings import Settings
 _RENEWALS_PER_LEASE = 4
 # After an outage every lease looks lapsed, so each live worker first gets time to renew.
 _RENEWALS_BEFORE_REAPING = 2
+_BRIEF_SECONDS = 0.02
 
 _take = Script("take", uses=("delivery",))
 _renew = Script("renew", uses=("delivery",))
@@ -29,9 +30,20 @@ class Leases:
         self._interval_seconds = settings.lease_seconds / _RENEWALS_PER_LEASE
         self._client = connection.connect(settings, timeout_seconds=max(self._interval_seconds, 1))
         self._held: set[str] = set()
+        self._brief_until = 0.0
         self._stopping = threading.Event()
         self.last_answer_at = -float("inf")
         """When Redis last answered a request for work, by the monotonic clock."""
+
+    @property
+    def are_brief(self) -> bool:
+        return time.monotonic() < self._brief_until
+
+    def note_job(self, seconds: float) -> None:
+        self._brief_until = time.monotonic() + _BRIEF_SECONDS if seconds < _BRIEF_SECONDS else 0
+
+    def __contains__(self, tag: str) -> bool:
+        return tag in self._held
 
     def __len__(self) -> int:
         return len(self._held)
@@ -46,6 +58,9 @@ class Leases:
     def hold(self, tag: str) -> None:
         self._held.add(tag)
 
+    def let_go(self, tag: str) -> None:
+        self._held.discard(tag)
+
     def hold_only(self, tags: Iterable[str]) -> None:
         """Let every other lease lapse."""
         self._held.intersection_update(tags)
@@ -56,10 +71,13 @@ class Leases:
     def give_back(self, tag: str, delay_seconds: float = 0) -> None:
         self._end(tag, again_in_ms=milliseconds(delay_seconds))
 
-    def _end(self, tag: str, again_in_ms: int | None) -> None:
-        self._held.discard(tag)
+    def give_back_unless_started(self, tag: str, job_id: str) -> None:
+        self._end(tag, again_in_ms=0, unless_running=job_id)
+
+    def _end(self, tag: str, **how: object) -> None:
+        self.let_go(tag)
         try:
-            _settle(self._client, tag=tag, again_in_ms=again_in_ms)
+            _settle(self._client, tag=tag, **how)
         except redis.RedisError as error:
             # The lease lapses, and the next claim finds the result if there is one.
             log.warning("lease.left_to_lapse", cause=connection.described(error))

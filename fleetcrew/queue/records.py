@@ -37,6 +37,8 @@ def page(
 ) -> tuple[list[Job], int | None]:
     """Newest first and without results, and where the next page starts."""
 
+    check_format(client)
+
     def pick(job_id: str, record: Record) -> Job | None:
         found = job.from_record(job_id, record)
         return found if found and wanted(found) else None

@@ -36,12 +36,22 @@ class Script:
         arguments = (encoded(options), *values)
         try:
             try:
-                return client.evalsha(self.digest, 0, *arguments)
+                return _send(client, "EVALSHA", self.digest, 0, *arguments)
             except redis.exceptions.NoScriptError:
-                return client.eval(self.source, 0, *arguments)
+                return _send(client, "EVAL", self.source, 0, *arguments)
         except redis.ResponseError as error:
             refuse_newer_format(error)
             raise
+
+
+def _send(client: redis.Redis, *command: Any) -> Any:
+    """Past the client's hooks for retries, telemetry and replies, none of which a script uses."""
+    connection: Any = client.connection_pool.get_connection()
+    try:
+        connection.send_command(*command)
+        return connection.read_response()
+    finally:
+        client.connection_pool.release(connection)
 
 
 def encoded(options: dict[str, Any]) -> bytes:

@@ -32,7 +32,13 @@ class _QoS(virtual.QoS):  # type: ignore[misc]
     restore_at_shutdown = False
 
     def can_consume(self) -> bool:
-        return not self.prefetch_count or len(self.channel.leases) < self.prefetch_count
+        channel, slots = self.channel, self.prefetch_count
+        if not slots or len(channel.leases) < slots or channel._taking:
+            return True
+        # A job in reserve spares a child the wait for Redis. It is taken only while jobs are
+        # quick, and never waited for, since the wake-up belongs to a worker with a free slot.
+        is_worth_it = channel._may_have_work and channel.leases.are_brief
+        return bool(is_worth_it and len(channel.leases) < 2 * slots)
 
     def append(self, message: Any, delivery_tag: str) -> None:
         pass

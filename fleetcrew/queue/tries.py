@@ -79,7 +79,13 @@ def postpone(
     until_it_works(lambda: _postpone(client, state=state, **options))
 
 
-def finish(client: redis.Redis, settings: Settings, job_id: str, outcome: bytes | JobError) -> bool:
+def finish(
+    client: redis.Redis,
+    settings: Settings,
+    job_id: str,
+    outcome: bytes | JobError,
+    ending_lease: str | None = None,
+) -> bool:
     """Store a result or a failure. False if the job already had one, which then stands."""
     error = outcome if isinstance(outcome, JobError) else None
     won = until_it_works(
@@ -87,6 +93,7 @@ def finish(client: redis.Redis, settings: Settings, job_id: str, outcome: bytes 
             client,
             error.message.encode(errors="backslashreplace") if error else outcome,
             id=job_id,
+            tag=ending_lease,
             code=error.code if error else None,
             retention_ms=milliseconds(settings.job_retention_seconds),
             max_stored_bytes=settings.max_stored_bytes,

@@ -7,6 +7,7 @@ import msgspec
 import redis
 
 from fleetcrew.kube import times
+from fleetcrew.queue import records
 from fleetcrew.settings import Settings
 from fleetcrew.state import clock
 
@@ -32,6 +33,7 @@ def field(cluster: str | None, action: str) -> str:
 def pause(
     client: redis.Redis, cluster: str | None, actions: Sequence[str], by: str, reason: str | None
 ) -> None:
+    records.check_format(client)
     at = times.rfc3339(clock.now(client))
     entries = {
         field(cluster, a): msgspec.json.encode(Pause(cluster, a, by, at, reason)) for a in actions
@@ -40,6 +42,7 @@ def pause(
 
 
 def resume(client: redis.Redis, cluster: str | None, actions: Sequence[str]) -> None:
+    records.check_format(client)
     client.hdel(KEY, *(field(cluster, action) for action in actions))
 
 

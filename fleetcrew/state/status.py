@@ -7,6 +7,7 @@ import msgspec
 import redis
 
 from fleetcrew.jobs.status.history import History
+from fleetcrew.queue import records
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.state import clock
 
@@ -20,6 +21,7 @@ def _decoded(stored: Any) -> History | None:
 
 
 def histories(client: redis.Redis, clusters: Sequence[str]) -> list[History | None]:
+    records.check_format(client)
     stored: Any = client.mget([_KEY + name for name in clusters]) if clusters else []
     return [_decoded(entry) for entry in stored]
 

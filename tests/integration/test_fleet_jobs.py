@@ -176,7 +176,6 @@ def test_at_its_deadline_it_ends_and_a_part_that_has_not_begun_never_does(witnes
     service.start_worker("-Q", "estimate")
     assert service.outcome({"id": f"{sent.id}.second"}) == ("Timeout", 0)
     assert witness.count("held") == 0
-    del sent  # it unsubscribes, which needs Redis
 
 
 def test_a_full_queue_fails_only_the_rows_that_find_no_room(witnessed, witness):

@@ -80,6 +80,8 @@ def test_a_newer_format_is_refused_and_left_alone(make_service):
     service.redis.client.set("fleetcrew:format", 2)
 
     refused = service.http("POST", "/v1/jobs/status", json=EMPTY)
+    for route in ("PUT /v1/pause", "DELETE /v1/pause", "GET /v1/jobs", "GET /v1/clusters", "GET /"):
+        assert service.http(*route.split()).status == 503
     assert (refused.status, "format 2" in refused.json()["detail"]) == (503, True)
     starting = [
         service.spawn([FLEETCREW, *part])

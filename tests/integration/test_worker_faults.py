@@ -219,3 +219,20 @@ def test_under_mixed_kills_no_job_is_lost_or_finished_twice(witnessed, witness):
     report = chaos.run(jobs=150, kills=6, seconds_apart=2, outages=(0, 1))
 
     assert (report.jobs, report.lost, report.finished_twice) == (150, 0, 0)
+
+
+def test_a_job_taken_in_reserve_does_not_wait_behind_a_long_one(witnessed, witness):
+    service = witnessed(leaseSeconds=600)
+    for _ in range(30):
+        service.client.submit("estimate", {"objects": []})
+    long, behind = service.submit("long", None), service.submit("behind")
+    service.start_worker("-c", 1)
+    until(lambda: witness.count("long"))
+
+    service.start_worker("-c", 1)
+
+    assert service.outcome(behind) == ("succeeded", 1)
+    witness.released.set()
+    assert service.outcome(long) == ("succeeded", 1)
+    until(lambda: not service.redis.client.exists("fleetcrew:leases"))
+    assert witness.count("behind") == 1

@@ -1,5 +1,6 @@
 """A gateway and workers as real processes, on a real Redis."""
 
+import gc
 import json
 import secrets
 
@@ -125,6 +126,7 @@ class Service:
         return self
 
     def __exit__(self, *failure):
+        gc.collect()  # a stock client's results unsubscribe when they go, which needs Redis
         for process in self.processes:
             process.kill()
             print(f"--- {' '.join(process.command[1:])}\n{process.log[-6000:]}")

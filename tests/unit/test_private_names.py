@@ -24,6 +24,8 @@ RELIED_ON = {
     virtual.Transport._deliver: "799e242f3ec5",
     kombu.transport.get_transport_cls: "6d820a6e75dd",
     Consumer.on_close: "e96d425dce0a",
+    Consumer.on_send_event_buffered: "0429cadc8bf9",
+    Consumer._flush_events: "2f39dd241651",
     Request.__init__: "efdf47149cde",
     Request.on_failure: "21736ec661cd",
     Request.on_timeout: "3d26ce896008",

@@ -35,6 +35,11 @@ local function is_leased(tag)
   return tag and redis.call('ZSCORE', KEY.LEASES, tag)
 end
 
+local function end_lease(tag)
+  redis.call('ZREM', KEY.LEASES, tag)
+  redis.call('HDEL', KEY.LEASED, tag)
+end
+
 local function queue_and_message(leased)
   local split = string.find(leased, '\n', 1, true)
   return string.sub(leased, 1, split - 1), string.sub(leased, split + 1)

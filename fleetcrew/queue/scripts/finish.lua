@@ -2,10 +2,18 @@
 local outcome = ARGV[2]
 local record = KEY.JOB .. given.id
 
+-- Never first: a server that is out of memory refuses a script only at its first write.
+local function end_own_lease()
+  if given.tag then
+    end_lease(given.tag)
+  end
+end
+
 local state, kind, cluster, request_bytes, started_at, once, schedule, is_call, part_of = unpack(
   redis.call('HMGET', record, 'state', 'kind', 'cluster', 'requestBytes', 'startedAt', 'once',
     'schedule', 'deadline', 'partOf'))
 if not state or has_ended(state) then
+  end_own_lease()
   return 0
 end
 
@@ -48,4 +56,5 @@ if started_at then
   redis.call('HINCRBY', KEY.COUNTS, 'milliseconds|' .. kind, took)
 end
 redis.call('PUBLISH', KEY.ENDINGS, given.id)
+end_own_lease()
 return 1
