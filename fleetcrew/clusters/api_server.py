@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import msgspec
 import tenacity
 import urllib3
-from isal import isal_zlib as zlib  # twice as fast, and large lists come compressed
+from isal import isal_zlib  # twice as fast as zlib, and large lists come compressed
 
 from fleetcrew.clusters import sessions
 from fleetcrew.clusters.failures import NoAnswerError, RefusedError, SilenceError
@@ -27,7 +27,7 @@ _TRIES = 3
 _MAX_THROTTLED_TRIES = 20
 _READ_BYTES = 1 << 20
 _EXPLANATION_CHARACTERS = 400
-_GZIP = 16 + zlib.MAX_WBITS
+_GZIP = 16 + isal_zlib.MAX_WBITS
 _REMEDIES = {
     401: "the login has expired or is wrong; log in again",
     403: "grant the role that `fleetcrew rbac` prints",
@@ -179,7 +179,7 @@ def _as_our_errors(request: str, session: "Session", patience: float) -> Iterato
     except (urllib3.exceptions.TimeoutError, TimeoutError) as error:
         message = f"{request}: no answer from {session.server} in {round(patience, 1):g} s"
         raise SilenceError(message) from error
-    except (urllib3.exceptions.HTTPError, OSError, zlib.IsalError) as error:
+    except (urllib3.exceptions.HTTPError, OSError, isal_zlib.error) as error:  # type: ignore[misc]
         raise NoAnswerError(f"{request} to {session.server} failed: {error}") from error
 
 
@@ -205,5 +205,5 @@ def _content(response: urllib3.BaseHTTPResponse, gives_up_at: float) -> bytes:
         response.release_conn()
     content = b"".join(pieces)
     if response.headers.get("Content-Encoding", "").lower() == "gzip":
-        return zlib.decompress(content, _GZIP)
+        return isal_zlib.decompress(content, _GZIP)
     return content
