@@ -9,11 +9,7 @@ import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from benchmarks.rows import HEADINGS, of_group
+from benchmarks.rows import of_group, report
 
 # Each is a module with a function `rows`.
 GROUPS = (
@@ -44,12 +40,7 @@ def main() -> int:
             except Exception:  # the other groups' minutes are not wasted
                 traceback.print_exc()
                 has_failed = True
-    table = Table(*HEADINGS, box=box.MARKDOWN)
-    for row in rows:
-        table.add_row(*row.cells())
-    Console(markup=False, width=None if sys.stdout.isatty() else 1000).print(table)
-    print("Each figure is a median, with the lowest and highest round in brackets.")
-    return int(has_failed or not all(row.is_met for row in rows))
+    return int(not report(rows) or has_failed)
 
 
 if __name__ == "__main__":

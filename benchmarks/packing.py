@@ -49,22 +49,26 @@ def _quality() -> Iterator[Row]:
         ("first-fit decreasing", to_baseline, None, 1),
         ("lower bound", to_bound, 1.025, 1.07),
     ):
-        work, count = f"provision: price / {name}", len(ratios)
+        work, count = f"`provision` price / {name}", len(ratios)
         yield Row(f"{work}, mean of {count}", "", [statistics.mean(ratios)], at_most=mean_target)
         yield Row(f"{work}, worst of {count}", "", [max(ratios)], at_most=worst_target)
 
 
-def _cost(pods: int, shapes: int) -> Row:
+def _cost(pods: int, shapes: int) -> Iterator[Row]:
     workload = generate(pods, shapes, is_mixed=True, seed=0)
-    ours = functools.partial(fleetcrew.run, "provision", workload.request())
-    theirs = functools.partial(first_fit_decreasing, workload)
-    measures = {"ours": lambda: cpu_seconds(ours), "theirs": lambda: cpu_seconds(theirs)}
+    calls = {
+        "ours": functools.partial(fleetcrew.run, "provision", workload.request()),
+        "plain": functools.partial(first_fit_decreasing, workload, remembers=False),
+        "remembering": functools.partial(first_fit_decreasing, workload),
+    }
+    measures = {name: functools.partial(cpu_seconds, call) for name, call in calls.items()}
     cost = alternating(measures, _TIMED_ROUNDS)
-    work = f"provision: {pods:,} pods of {shapes} shapes"
-    return Row(work, "s", cost["ours"], "first-fit decreasing", cost["theirs"], at_most=10)
+    work = f"`provision`, {pods:,} pods of {shapes} shapes"
+    yield Row(work, "s", cost["ours"], "First-fit decreasing", cost["plain"], at_most=10)
+    yield Row(work, "s", cost["ours"], "The same, remembering refusals", cost["remembering"])
 
 
 def rows() -> Iterator[Row]:
     yield from _quality()
     for pods, shapes in _LARGE_SIZES:
-        yield _cost(pods, shapes)
+        yield from _cost(pods, shapes)

@@ -66,17 +66,19 @@ class _OpenNode:
         return bool(options)
 
 
-def first_fit_decreasing(workload: Workload) -> dict[str, Any]:
+def first_fit_decreasing(workload: Workload, *, remembers: bool = True) -> dict[str, Any]:
     """A plan in the manner of Karpenter.
 
     The largest pod, by CPU and then memory, goes first, into the first open node that some type
-    can still hold. Each node is finally the cheapest type that holds it.
+    can still hold. Each node is finally the cheapest type that holds it. Nodes only fill up, so
+    one that `remembers` which nodes have refused a shape makes the same plan, and much sooner.
     """
     by_price = [(m, m.room) for m in sorted(workload.machines, key=lambda m: m.price)]
     nodes: list[_OpenNode] = []
-    # Nodes only fill up, so one that has refused a shape need not be asked again.
     refusals: Counter[Shape] = Counter()
     for name, shape in sorted(workload.pods.items(), key=lambda pod: pod[1], reverse=True):
+        if not remembers:
+            refusals.clear()
         while refusals[shape] < len(nodes) and not nodes[refusals[shape]].take(name, shape):
             refusals[shape] += 1
         if refusals[shape] == len(nodes):

@@ -4,10 +4,15 @@ import contextlib
 import importlib
 import io
 import statistics
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-HEADINGS = ("Work", "fleetcrew", "Baseline", "Its figure", "Ratio", "Target", "Met")
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+_HEADINGS = ("Work", "fleetcrew", "Baseline", "Its figure", "Ratio", "Target", "Met")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,16 @@ class Row:
         ]
 
 
+def report(rows: Sequence[Row]) -> bool:
+    """Print the table, and say whether every target is met."""
+    table = Table(*_HEADINGS, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*row.cells())
+    Console(markup=False, width=None if sys.stdout.isatty() else 1000).print(table)
+    print("A figure with brackets is a median, with the lowest and the highest sample.")
+    return all(row.is_met for row in rows)
+
+
 def of_group(group: str) -> list[Row]:
     with contextlib.redirect_stdout(io.StringIO()):  # a service prints its logs when it stops
         return list(importlib.import_module(f"benchmarks.{group}").rows())
@@ -59,6 +74,6 @@ def _spread(samples: Sequence[float], unit: str) -> str:
 
 
 def _number(value: float) -> str:
-    if abs(value) >= 100:
+    if abs(value) >= 100 or value == 0:
         return f"{value:,.0f}"
     return f"{value:.3f}" if 1 <= value < 1.1 else f"{value:.3g}"
