@@ -21,6 +21,7 @@ GROUPS = (
     "lua_pool",
     "numa_search",
     "packing",
+    "footprint",
 )
 
 

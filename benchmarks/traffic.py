@@ -1,4 +1,4 @@
-"""A mix of every kind of job, hook and read, for a service on the sample fleet and a live cluster."""
+"""A mix of every kind of job, hook and read, about the sample fleet and one live cluster."""
 
 import json
 import random
