@@ -1,0 +1,73 @@
+"""What the clock fires: the settings' schedules, and two sweeps of our own."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import redis
+
+from fleetcrew.clusters.fleet import Fleet
+from fleetcrew.documents import json_text
+from fleetcrew.jobs.hints import extender
+from fleetcrew.queue.intake import NewJob
+from fleetcrew.settings import Schedule, Settings
+from fleetcrew.state import launch_calls
+from fleetcrew.state.reservations import Reservations
+
+_EXTENDER_SWEEP_SECONDS = 2
+_EXTENDER_SWEEP_WAITS_SECONDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Timer:
+    name: str
+    every_seconds: float
+    kept_seconds: float
+    """How long Redis must still know a slot's job, after the slots that follow it."""
+    jobs: Callable[[], Iterator[NewJob]]
+    """Those of one slot: at most one for each cluster."""
+
+
+def of(settings: Settings, client: redis.Redis) -> list[Timer]:
+    timers = [_of_schedule(schedule, settings) for schedule in settings.schedules]
+    timers.append(_extender_sweep(settings, client))
+    for cluster in settings.clusters or []:
+        if cluster.provider and "launch" in cluster.allow:
+            timers.append(_launch_sweep(cluster.name, cluster.provider.sweep_seconds, settings))
+    return timers
+
+
+def _of_schedule(schedule: Schedule, settings: Settings) -> Timer:
+    def jobs() -> Iterator[NewJob]:
+        for cluster in Fleet.of(settings).selected(schedule.cluster_selector):
+            yield NewJob(
+                kind=schedule.job,
+                request=json_text.encode(schedule.request | {"cluster": cluster.name}),
+                cluster=cluster.name,
+                sender=f"schedule:{schedule.name}",
+            )
+
+    return Timer(schedule.name, schedule.every_seconds, settings.job_retention_seconds, jobs)
+
+
+def _extender_sweep(settings: Settings, client: redis.Redis) -> Timer:
+    """A call, so that it is not listed, and runs where the watched copies are."""
+
+    def jobs() -> Iterator[NewJob]:
+        for cluster in settings.clusters or []:
+            if "bind" in cluster.allow and Reservations(client, cluster.name).need_sweeping():
+                yield NewJob(
+                    kind=extender.KIND,
+                    request=json_text.encode({"verb": "sweep", "cluster": cluster.name}),
+                    cluster=cluster.name,
+                    sender="schedule:(extender)",
+                    answer_within_seconds=_EXTENDER_SWEEP_WAITS_SECONDS,
+                )
+
+    return Timer("(extender)", _EXTENDER_SWEEP_SECONDS, settings.job_retention_seconds, jobs)
+
+
+def _launch_sweep(cluster: str, every_seconds: float, settings: Settings) -> Timer:
+    def jobs() -> Iterator[NewJob]:
+        yield launch_calls.new(settings, cluster)
+
+    return Timer("(launch)", every_seconds, settings.job_timeout_seconds, jobs)
