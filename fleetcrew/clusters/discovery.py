@@ -5,7 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from fleetcrew.clusters.api_server import JSON, ApiServer
+from fleetcrew.clusters.api_server import ApiServer
+from fleetcrew.clusters.exchange import JSON
 from fleetcrew.clusters.failures import ClusterError, SilenceError
 from fleetcrew.errors import JobError
 from fleetcrew.kube import values

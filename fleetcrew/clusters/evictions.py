@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fleetcrew.clusters.api_server import Reply
+from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fleetcrew.clusters.api_server import Reply
+from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.errors import JobError, invalid
 from fleetcrew.jobs.provision.catalog import InstanceType

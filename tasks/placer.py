@@ -1,0 +1,104 @@
+"""What the extender's calls have in common: a cluster, its reservations and one moment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from fleetcrew.clusters import topologies
+from fleetcrew.clusters.failures import ClusterError, RefusedError
+from fleetcrew.clusters.live import LiveCluster
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.hints import reservations
+from fleetcrew.jobs.hints.extender import ExtenderCall
+from fleetcrew.jobs.hints.machine import Topology
+from fleetcrew.jobs.hints.request import HintsRequest
+from fleetcrew.jobs.hints.reservations import ByNode, PlacedPod, Reserved
+from fleetcrew.jobs.hints.verdicts import Judge, Verdict
+from fleetcrew.kube import values
+from fleetcrew.kube.pods import POD
+from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.runs import hints
+from fleetcrew.state import audit
+from fleetcrew.state.gate import Write
+from fleetcrew.state.reservations import Reservations
+
+from . import base
+
+
+class Placer:
+    def __init__(self, call: ExtenderCall, job: base.RunningJob) -> None:
+        self.job, self._name = job, str(call.cluster)
+        self._source = job.context.open(call)
+        self.gate = job.gate(self._name, "bind")
+        self.reservations = Reservations(job.redis, self._name)
+        self.now = self.reservations.now()
+
+    @property
+    def live(self) -> LiveCluster:
+        if isinstance(self._source, Snapshot):
+            message = f"cluster {self._name!r} is a snapshot, so nothing binds there"
+            raise JobError(message, "Forbidden")
+        return self._source
+
+    def request(self, pod: Any, nodes: list[str]) -> HintsRequest:
+        """With the cluster's defaults for every other option."""
+        given = {"cluster": self._name, "pod": pod, "nodeNames": nodes, "maxHints": 0}
+        return self.job.context.parse(hints.KIND, given)
+
+    def topologies(self) -> dict[str, Topology]:
+        if isinstance(self._source, Snapshot):
+            return hints.topologies(self._source)
+        return topologies.watched(self.gate.cluster, self.gate.settings.request_timeout_seconds)
+
+    def judge(
+        self, request: HintsRequest, known: Mapping[str, Topology], reserved: ByNode
+    ) -> list[Verdict]:
+        return Judge(request, self.now).all(known, hints.with_given(request, reserved))
+
+    def read_pod(self, namespace: str, name: str, uid: str) -> dict[str, Any] | None:
+        """None if the pod is gone, or has been replaced."""
+        found = self.live.get(POD, namespace, name)
+        return found if found and values.convert(found, PlacedPod).metadata.uid == uid else None
+
+    def placed_pod(self, namespace: str, name: str, uid: str) -> PlacedPod | None:
+        found = self.read_pod(namespace, name, uid)
+        return values.convert(found, PlacedPod) if found else None
+
+    def review(
+        self, node: str, entries: list[Reserved], topology: Topology | None
+    ) -> list[Reserved]:
+        """Hold a node's reservations against its pods, store what changed, and give those left."""
+        bound = hints.bound_pods(self.live, [node])[node] if entries else []
+        here, kept = {pod.metadata.uid for pod in bound}, []
+        for old, new in zip(entries, reservations.seen_among(entries, bound), strict=True):
+            if old.is_over(self.now) or not (old.uid in here or self._may_still_come(old, node)):
+                self.reservations.revise(node, old, None)
+                continue
+            if not new.settled_at and topology is not None and new.is_settled(topology, self.now):
+                new = replace(new, settled_at=self.now)
+            if new != old:
+                self.reservations.revise(node, old, new)
+            kept.append(new)
+        return kept
+
+    def _may_still_come(self, entry: Reserved, node: str) -> bool:
+        pod = self.placed_pod(entry.namespace, entry.name, entry.uid)
+        return pod is not None and not pod.is_terminal and pod.spec.node_name in ("", node)
+
+    def record(self, write: Write, success: str, failure: ClusterError | None) -> None:
+        if failure is None:
+            self.gate.record(write, success)
+        else:
+            outcome = "Refused" if is_definite(failure) else audit.UNKNOWN
+            self.gate.record(write, outcome, str(failure))
+
+
+def write_to(pod: PlacedPod, reason: str) -> Write:
+    return Write(
+        kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.metadata.uid, reason=reason
+    )
+
+
+def is_definite(failure: ClusterError) -> bool:
+    return isinstance(failure, RefusedError) and 400 <= failure.status < 500
