@@ -64,7 +64,7 @@ services:
 
   worker: &worker
     <<: *fleetcrew
-    command: [worker, --queues, "status,estimate,interpret,evict,hints,provision,fit,celery"]
+    command: [worker, --queues, jobs]
     environment:
       <<: *redis-login
       FLEETCREW_CONFIG: /etc/fleetcrew/fleetcrew.yaml

@@ -1,4 +1,4 @@
-"""The unlisted task that consumes a channel, or sweeps a cluster."""
+"""The work of the unlisted task that consumes a channel, or sweeps a cluster."""
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.request import ProvisionRequest
@@ -6,14 +6,13 @@ from fleetcrew.jobs.request import Result
 from fleetcrew.queue import channel
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs.provision import Survey
-from fleetcrew.state import launch_calls
 from fleetcrew.state.launch_calls import LaunchCall
 
-from . import base, consuming, empty_nodes, tending, unlisted
+from . import base, consuming, empty_nodes, tending
 from .launcher import Launcher
 
 
-def _work(call: LaunchCall, job: base.RunningJob) -> Result:
+def work(call: LaunchCall, job: base.RunningJob) -> Result:
     launcher = Launcher(job, str(call.cluster))
     if call.channel:
         consuming.drain(launcher, call.channel)
@@ -47,6 +46,3 @@ def _sweep(launcher: Launcher) -> None:
     is_automatic = launcher.settings.mode == "Launch"
     if is_automatic and any(pod.waits_for_a_node(is_live=True) for pod in survey.pods):
         launcher.plan_again("Launch", launcher.job.sender)
-
-
-unlisted.register(launch_calls.KIND, LaunchCall, _work)

@@ -10,10 +10,11 @@ from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.request import Result
 from fleetcrew.queue.channel import Receiver, Sender
 from fleetcrew.runs import provision
-from fleetcrew.state import windows
+from fleetcrew.state import launch_calls, windows
 from fleetcrew.state.launches import Launches, Order
 
-from . import base, tending
+from . import base, tending, unlisted
+from . import launch as launch_task
 from .launcher import Launcher
 
 _LOOK_SECONDS = 1
@@ -91,3 +92,4 @@ def _outcome(order: Order, launcher: Launcher) -> Result:
 
 
 base.register(provision.KIND, _work)
+unlisted.register(launch_calls.KIND, launch_calls.LaunchCall, launch_task.work)

@@ -54,7 +54,7 @@ def build(settings: Settings) -> App:
     logs.configure(settings.log_level)
     app = App(
         settings,
-        include=[f"fleetcrew.tasks.{kind}" for kind in (*kinds.NAMES, "launch")],
+        include=[f"fleetcrew.tasks.{kind}" for kind in kinds.NAMES],
         worker_consumer=f"{__package__}.consumer:Consumer",
         worker_proc_alive_timeout=_CHILD_START_SECONDS,
     )

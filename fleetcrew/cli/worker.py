@@ -8,7 +8,12 @@ from fleetcrew.queue import liveness, names
 
 
 @click.command("worker")
-@click.option("-Q", "--queues", metavar="A,B", help=f"Default: {','.join(names.QUEUES)}.")
+@click.option(
+    "-Q",
+    "--queues",
+    metavar="A,B",
+    help=f"Default: {','.join(names.QUEUES)}. `{names.ALL_JOBS}` is all but {names.CALLS}.",
+)
 @click.option(
     "-c",
     "--concurrency",
@@ -25,9 +30,19 @@ def command(queues: str | None, concurrency: int | None, probe: bool) -> None:
         if complaint := liveness.complaint(settings):
             raise JobError(complaint, "Unavailable")
         return
-    wanted = [name.strip() for name in queues.split(",")] if queues else names.QUEUES
-    for name in wanted:
-        if name not in names.QUEUES:
-            raise invalid(f"--queues: unknown queue {quoted(name)}; {way_out(name, names.QUEUES)}")
+    wanted = _queues_in(queues) if queues else names.QUEUES
     lifecycle = importlib.import_module("fleetcrew.workers.lifecycle")
     click.get_current_context().exit(lifecycle.serve(settings, wanted, concurrency))
+
+
+def _queues_in(text: str) -> list[str]:
+    found: list[str] = []
+    for name in map(str.strip, text.split(",")):
+        if name == names.ALL_JOBS:
+            found += names.JOB_QUEUES
+        elif name in names.QUEUES:
+            found.append(name)
+        else:
+            hint = way_out(name, [*names.QUEUES, names.ALL_JOBS])
+            raise invalid(f"--queues: unknown queue {quoted(name)}; {hint}")
+    return found

@@ -9,7 +9,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -104,9 +104,9 @@ class Stack:
             valkey.write_private(self.folder / "redis-url", f"{url}\n")
             shared["FLEETCREW_REDIS_URL"] = url
         workers = [
-            self._worker(f"worker-{n + 1}", names.JOB_QUEUES, shared) for n in range(self.workers)
+            self._worker(f"worker-{n + 1}", names.ALL_JOBS, shared) for n in range(self.workers)
         ]
-        workers.append(self._worker("calls", [names.CALLS], shared))
+        workers.append(self._worker("calls", names.CALLS, shared))
         _launch([self._gateway(shared, fleet), *workers, self._flower(shared)], self._parts)
 
     def _part(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> Part:
@@ -129,11 +129,11 @@ class Stack:
         part.is_ready = lambda: _listens(self.port)
         return part
 
-    def _worker(self, name: str, queues: Sequence[str], shared: Mapping[str, str]) -> Part:
+    def _worker(self, name: str, queues: str, shared: Mapping[str, str]) -> Part:
         probe_file = self.folder / f"{name}.alive"
         probe_file.unlink(missing_ok=True)
         environment = {**shared, "FLEETCREW_WORKER_PROBE_FILE": str(probe_file)}
-        part = self._part(name, ["worker", "--queues", ",".join(queues)], environment)
+        part = self._part(name, ["worker", "--queues", queues], environment)
         if self._servers:  # someone else's Redis may be down, and that must not stop the start
             part.is_ready = probe_file.exists
         return part

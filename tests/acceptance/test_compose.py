@@ -52,7 +52,7 @@ def test_ports_are_on_loopback_and_every_service_is_checked_and_restarted(servic
 
 def test_calls_have_a_pool_of_their_own_and_every_other_queue_has_workers(services):
     assert services["calls"]["command"][-1] == names.CALLS
-    assert services["worker"]["command"][-1].split(",") == list(names.JOB_QUEUES)
+    assert services["worker"]["command"][-1] == names.ALL_JOBS
 
 
 def test_its_commands_and_variables_run_a_job(services, tmp_path):

@@ -35,12 +35,12 @@ class Stepper:
             provision._work(ProvisionRequest(cluster="east", mode="Launch"), job)
         if (order := Launcher(job, "east").launches.order()) is None:
             return None
-        launch._work(LaunchCall(cluster="east", channel=order.channel), self._job())
+        launch.work(LaunchCall(cluster="east", channel=order.channel), self._job())
         [planned] = order.launches
         return planned
 
     def sweep(self):
-        launch._work(LaunchCall(cluster="east"), self._job())
+        launch.work(LaunchCall(cluster="east"), self._job())
 
     def age_launches(self):
         """As if no worker had run for an hour."""

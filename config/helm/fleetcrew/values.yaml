@@ -59,7 +59,8 @@ workers:
   # `keda: {maxReplicas: 10, queueLength: 20}`, which makes `replicas` its minimum.
   pools:
     jobs:
-      queues: [status, estimate, interpret, evict, hints, provision, fit, celery]
+      # `jobs` stands for every queue but calls.
+      queues: [jobs]
       replicas: 2
     # A pool of its own, so that no slow job holds up a caller that waits.
     calls:

@@ -1,9 +1,9 @@
 {{/* Mistakes that values.schema.json cannot see, or cannot explain. */}}
 
-{{- $queues := list "status" "estimate" "interpret" "evict" "hints" "provision" "fit" "celery" "calls" }}
+{{- $queues := append (include "fleetcrew.jobQueues" . | splitList ",") "calls" }}
 {{- $taken := list }}
 {{- range $name, $pool := .Values.workers.pools }}
-  {{- range $pool.queues }}
+  {{- range include "fleetcrew.poolQueues" $pool | splitList "," }}
     {{- if not (has . $queues) }}
       {{- fail (printf "workers.pools.%s: unknown queue %q; use one of: %s" $name . (join ", " $queues)) }}
     {{- end }}

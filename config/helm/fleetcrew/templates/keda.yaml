@@ -22,7 +22,7 @@ spec:
   minReplicaCount: {{ $pool.replicas | default 1 }}
   maxReplicaCount: {{ $pool.keda.maxReplicas }}
   triggers:
-    {{- range $pool.queues }}
+    {{- range include "fleetcrew.poolQueues" $pool | splitList "," }}
     - name: {{ . }}
       type: {{ empty $external.sentinels | ternary "redis" "redis-sentinel" }}
       metadata:

@@ -32,7 +32,7 @@ spec:
         - name: worker
           args:
             - worker
-            - --queues={{ join "," $pool.queues }}
+            - --queues={{ include "fleetcrew.poolQueues" $pool }}
             {{- with $pool.concurrency }}
             - --concurrency={{ . }}
             {{- end }}
