@@ -21,7 +21,7 @@ from fleetcrew.cli import (
     up,
 )
 from fleetcrew.cli.display import styled
-from fleetcrew.cli.manifests import Workload
+from fleetcrew.cli.workload import Workload
 from fleetcrew.client import Client, Gateway
 from fleetcrew.documents import json_text
 from fleetcrew.runs import configured
@@ -77,9 +77,7 @@ def _tour(url: str, token: str) -> None:
     answer = client.run("interpret", question, timeout=_JOB_SECONDS)
     interpret.show(answer)
 
-    workload = Workload(
-        "Storefront checkout", sample_fleet.CHECKOUT, answer["replicaRequirements"], unmodelled=[]
-    )
+    workload = Workload("Storefront checkout", sample_fleet.CHECKOUT, answer["replicaRequirements"])
     for cluster in ("east", "west"):
         _heading(f"estimate in {cluster}")
         request = {"cluster": cluster, "replicaRequirements": workload.requirements}
@@ -89,9 +87,8 @@ def _tour(url: str, token: str) -> None:
     labels = {"alertname": "NodeMemoryHighUtilization", "node": sample_fleet.HOT_NODE}
     alerts = {"version": "4", "alerts": [{"status": "firing", "labels": labels}]}
     gateway = Gateway(url, token)
-    [job] = gateway.call("POST", "/v1/hooks/alertmanager/east", body=json_text.encode(alerts))[
-        "jobs"
-    ]
+    triggered = gateway.call("POST", "/v1/hooks/alertmanager/east", body=json_text.encode(alerts))
+    [job] = triggered["jobs"]
     evict.show("east", client.get(job["id"], wait=_JOB_SECONDS)["result"])
 
     _heading(

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from fleetcrew.cli.terminal import plain
+from fleetcrew.kube import readable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _BAR_CELLS = 20
 _NAMES_SHOWN = 3
+_LEVEL_STYLES = {"calm": "green", "warn": "yellow", "bad": "red"}
 # Piped output is never wrapped.
 _PIPE_COLUMNS = 10_000
 
@@ -80,7 +82,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def first_few(names: Sequence[str]) -> str:
-    return ", ".join([*names[:_NAMES_SHOWN], *["..."] * (len(names) > _NAMES_SHOWN)])
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
 
 
 def groups(headings: Sequence[str], names_by_label: Mapping[str, Sequence[str]]) -> None:
@@ -96,10 +99,10 @@ def bar(
     share: float, style: str = "cyan", *, track: bool = False, cells: int = _BAR_CELLS
 ) -> Styled:
     full, empty = "█░" if (sys.stdout.encoding or "").lower().startswith("utf") else "#."
-    filled = min(max(round(share * cells), share > 0), cells)
-    return styled(full * filled + empty * (cells - filled) * track, style)
+    least = 1 if share > 0 else 0
+    filled = full * min(max(round(share * cells), least), cells)
+    return styled(filled.ljust(cells, empty) if track else filled, style)
 
 
 def usage_bar(share: float, cells: int = _BAR_CELLS) -> Styled:
-    style = "red" if share >= 0.9 else "yellow" if share >= 0.75 else "green"
-    return bar(share, style, track=True, cells=cells)
+    return bar(share, _LEVEL_STYLES[readable.level(share)], track=True, cells=cells)

@@ -4,11 +4,15 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli import answers, display, inputs, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
+from fleetcrew.cli.workload import Workload, only_workload
+from fleetcrew.jobs.estimate import unmodelled
 from fleetcrew.jobs.request import Result
+from fleetcrew.kube import readable
+from fleetcrew.kube.fields import Fields
 
 _NODES_SHOWN = 10
 _COLUMNS = [
@@ -28,22 +32,24 @@ def command(filename: str, output: str, **where: Any) -> None:
     target = Target(**where)
     documents = target.manifests(filename)
     source = target.source()
-    with options.reading(filename):
-        workload = manifests.only_workload(documents, target, source)
-    if left_out := ", ".join(workload.unmodelled):
+    with inputs.reading(filename):
+        workload = only_workload(documents, target, source)
+        left_out = ", ".join(unmodelled.of(Fields(workload.manifest)))
+    if left_out:
         terminal.complain(
             f"warning: estimate does not model {left_out}; fewer replicas may fit. "
             "`fleetcrew fit` places them as pods"
         )
-    result = target.run("estimate", source | {"replicaRequirements": workload.requirements})
+    request = source | {"replicaRequirements": workload.requirements}
+    result = running.run(target, "estimate", request)
     view = answers.View(lambda title, result: show(title, workload, result), _COLUMNS)
     answers.emit(view, target.title, result, output)
 
 
-def show(title: str, workload: manifests.Workload, result: Result) -> None:
+def show(title: str, workload: Workload, result: Result) -> None:
     wanted = workload.requirements
     count = result["maxReplicas"]
-    answer = f"{count:,} more {'replica' if count == 1 else 'replicas'}"
+    answer = readable.counted(count, "more replica")
     display.line(
         styled(title, "bold"),
         " has room for ",

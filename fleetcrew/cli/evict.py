@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options
+from fleetcrew.cli import answers, display, options, running
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -70,7 +70,7 @@ def command(
         "maxNoOfPodsToEvictPerNode": max_per_node,
         "evictableNamespaces": {"include": [target.namespace]} if target.namespace else None,
     }
-    answers.emit(VIEW, target.title, target.ask("evict", request), output)
+    answers.emit(VIEW, target.title, running.ask(target, "evict", request), output)
 
 
 def show(title: str, result: Result) -> None:

@@ -4,10 +4,12 @@ from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli import answers, display, inputs, options, running, terminal
 from fleetcrew.cli.answers import Column, View
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
+from fleetcrew.cli.workload import only_workload
+from fleetcrew.jobs.fit import report
 from fleetcrew.jobs.fit.request import MAX_REPLICAS, CapacityType
 from fleetcrew.jobs.request import Result
 from fleetcrew.runs import customizations
@@ -44,16 +46,16 @@ def command(
     """
     target = Target(**where)
     documents, source = target.manifests(filename), target.source()
-    with options.reading(filename):
-        workload = manifests.only_workload(documents, target, source)
+    with inputs.reading(filename):
+        workload = only_workload(documents, target, source)
     request = {
         "workload": workload.manifest,
         "replicas": replicas,
         "customizations": customizations.among(documents) or None,
-        "instanceTypes": target.catalog(instance_types),
+        "instanceTypes": inputs.catalog(instance_types, target.settings),
         "capacityTypes": list(capacity_types) or None,
     }
-    result = target.run("fit", source | request)
+    result = running.run(target, "fit", source | request)
     if output in ("table", "csv"):
         _warn(result.get("clusters", ()))
     answers.emit(VIEW, target.title, result, output)
@@ -119,5 +121,5 @@ VIEW = View(
         Column("Buy", _to_buy),
         Column("Unplaced for", lambda r: ", ".join(e["reason"] for e in r["unplaced"]) or None),
     ],
-    rank=lambda result: (_unplaced(result), result["totalPrice"]),
+    rank=lambda result: report.rank(_unplaced(result), result["totalPrice"]),
 )

@@ -3,7 +3,7 @@ from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import answers, display, manifests, options
+from fleetcrew.cli import answers, display, inputs, manifests, options, running
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -33,7 +33,7 @@ def command(
     """Predict which nodes would admit a pod, and on which NUMA nodes. Nothing is pinned."""
     target = Target(**where)
     documents = target.manifests(filename)
-    with options.reading(filename):
+    with inputs.reading(filename):
         pod = manifests.only_pod(documents)
     request = {
         "pod": pod,
@@ -42,7 +42,7 @@ def command(
         "topologyManagerPolicy": policy,
     }
     drawn = {"showRoom": True, "maxHints": 0} if output == "table" else {}
-    answers.emit(VIEW, target.title, target.ask("hints", request | drawn), output)
+    answers.emit(VIEW, target.title, running.ask(target, "hints", request | drawn), output)
 
 
 def show(title: str, result: Result) -> None:

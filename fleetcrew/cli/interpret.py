@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options
+from fleetcrew.cli import answers, display, inputs, options, running
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.documents import files
@@ -84,7 +84,7 @@ def command(
     request |= _subject(reference, desired_file, observed_file, target)
     if status_file:
         request["aggregatedStatus"] = _members(status_file, target)
-    result = target.run("interpret", request)
+    result = running.run(target, "interpret", request)
     answers.emit(answers.View(lambda _, one: show(one)), "", result, output)
 
 
@@ -92,7 +92,7 @@ def _customizations(filenames: tuple[str, ...], target: Target) -> list[dict[str
     found = []
     for filename in filenames:
         names = customizations.files_in([Path(filename)])
-        documents = [d for name in names for d in options.read_documents(name, target.settings)]
+        documents = [d for name in names for d in inputs.documents(name, target.settings)]
         with within(filename):
             if not (in_file := customizations.among(documents)):
                 raise invalid("holds no ResourceInterpreterCustomization")
@@ -107,7 +107,7 @@ def _configured(target: Target) -> list[Customization]:
 
 
 def _manifest(name: str, target: Target) -> dict[str, Any]:
-    documents = options.read_documents(name, target.settings)
+    documents = inputs.documents(name, target.settings)
     with within(name):
         if not (manifest := files.only_mapping(documents, "the object")):
             raise invalid("is empty")
@@ -116,7 +116,7 @@ def _manifest(name: str, target: Target) -> dict[str, Any]:
 
 def _members(name: str, target: Target) -> list[Any]:
     """One document a member, as karmadactl takes them, or one list."""
-    documents = [d for d in options.read_documents(name, target.settings) if d is not None]
+    documents = [d for d in inputs.documents(name, target.settings) if d is not None]
     return [member for d in documents for member in (d if isinstance(d, list) else [d])]
 
 
@@ -130,10 +130,10 @@ def _subject(
         )
     if name := desired_file or observed_file:
         return {"object": _manifest(name, target)} | (target.source() if target.is_named else {})
-    *version, kind, name = ["", *str(reference).split("/")]
-    if len(version) not in (2, 3):
+    if str(reference).count("/") not in (2, 3):
         raise click.UsageError("expected APIVERSION/KIND/NAME, such as apps/v1/Deployment/web")
-    ref = {"apiVersion": "/".join(version[1:]), "kind": kind, "name": name}
+    api_version, kind, name = str(reference).rsplit("/", 2)
+    ref = {"apiVersion": api_version, "kind": kind, "name": name}
     namespace = target.namespace_of({}) if target.uses_context else target.namespace
     return target.source() | {"objectRef": ref | {"namespace": namespace}}
 

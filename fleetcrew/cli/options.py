@@ -1,8 +1,7 @@
 """Flags that several commands share."""
 
-import sys
+import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,8 +9,7 @@ import click
 
 from fleetcrew import settings
 from fleetcrew.cli import completion
-from fleetcrew.documents import files
-from fleetcrew.errors import JobError, within
+from fleetcrew.errors import JobError
 from fleetcrew.kube import selector_text, times
 from fleetcrew.runs import configured
 from fleetcrew.settings import Settings
@@ -46,9 +44,16 @@ def load_settings() -> Settings:
     return configured.load(config_path())
 
 
+def token() -> str | None:
+    """From the environment only, since anyone can read a command line."""
+    return os.environ.get("FLEETCREW_TOKEN")
+
+
 def _seconds(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> float | None:
-    if text is None or text.isdecimal():
-        return None if text is None else float(text)
+    if text is None:
+        return None
+    if text.isdecimal():
+        return float(text)
     if (seconds := times.duration_seconds(text)) is None:
         raise click.BadParameter("expected a duration such as 5s, 2m or 1m30s")
     return seconds
@@ -59,18 +64,6 @@ def _selector(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> 
         return None if text is None else selector_text.parse(text)
     except JobError as error:
         raise click.BadParameter(error.message) from None
-
-
-def reading(name: str) -> AbstractContextManager[None]:
-    """Names the file in the errors about its content."""
-    return within("standard input" if name == "-" else name)
-
-
-def read_documents(name: str, loaded: Settings) -> list[Any]:
-    if name != "-":
-        return files.read(Path(name), loaded.document_limits)
-    with reading(name):
-        return files.decode(sys.stdin.buffer.read(), loaded.document_limits)
 
 
 def output(*formats: str) -> Callable[[F], F]:

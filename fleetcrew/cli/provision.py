@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, manifests, options, terminal
+from fleetcrew.cli import answers, display, inputs, manifests, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -50,9 +50,12 @@ def command(
     request = _of_manifests(filenames, target) if filenames else target.source()
     if "objects" in request and not instance_types:
         raise click.UsageError("give --instance-types FILE")
-    request |= {"instanceTypes": target.catalog(instance_types), "mode": mode.title()}
+    request |= {
+        "instanceTypes": inputs.catalog(instance_types, target.settings),
+        "mode": mode.title(),
+    }
     title = "manifests" if filenames else target.title
-    answers.emit(VIEW, title, target.run("provision", request), output)
+    answers.emit(VIEW, title, running.run(target, "provision", request), output)
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
@@ -63,7 +66,7 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
     objects = target.source()["objects"] if target.snapshots else []
     for filename in filenames:
         documents = target.manifests(filename)
-        with options.reading(filename):
+        with inputs.reading(filename):
             objects += manifests.as_pods(documents, target.namespace)
     if not any(item["kind"] == "NodePool" for item in objects):
         terminal.complain("note: there is no NodePool, so every on-demand offering is considered")

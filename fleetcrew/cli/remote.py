@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import target
+from fleetcrew.cli import options
 from fleetcrew.client import Gateway
 
 _LARGEST_PAGE = 1000
@@ -13,7 +13,7 @@ _LARGEST_PAGE = 1000
 def connect(url: str | None) -> Gateway:
     if not url:
         raise click.UsageError("give --gateway URL, or set FLEETCREW_GATEWAY")
-    return Gateway(url, target.token())
+    return Gateway(url, options.token())
 
 
 def newest(

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options
+from fleetcrew.cli import answers, display, inputs, options, running
 from fleetcrew.cli.target import Target
 from fleetcrew.documents import files
 from fleetcrew.runs import kinds
@@ -17,9 +17,9 @@ from fleetcrew.runs import kinds
 def command(kind: str, file: str, output: str, **where: Any) -> None:
     """Run the request in FILE (JSON or YAML; - is standard input) and print its result."""
     target = Target(**where)
-    documents = options.read_documents(file, target.settings)
-    with options.reading(file):
+    documents = inputs.documents(file, target.settings)
+    with inputs.reading(file):
         request = files.only_mapping(documents, "a request")
-    result = target.run(kind, request)
+    result = running.run(target, kind, request)
     display.emit(result, output)
     answers.exit_if_faulty(result)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fleetcrew import validation
-from fleetcrew.cli import display, options, terminal
+from fleetcrew.cli import display, options, running, terminal
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import redaction
@@ -26,7 +26,7 @@ def command(output: str, **where: Any) -> None:
     """
     target = Target(**where)
     request = validation.parse(Request, target.source())
-    with target.job_context() as context:
+    with running.job_context(target) as context:
         source = context.open(request)
         items = [item for api_type in kinds.everything_read() for item in _saved(source, api_type)]
     display.emit({"apiVersion": "v1", "kind": "List", "items": items}, output)

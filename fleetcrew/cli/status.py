@@ -2,13 +2,12 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options, status_rows
+from fleetcrew.cli import answers, display, options, running, status_rows
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import quantity, readable
+from fleetcrew.jobs.status import readiness, usage
 
-_FIRST_RESOURCES = ("cpu", "memory", "pods")
 _UNGRADED_SHOWN = 10
 
 
@@ -20,7 +19,7 @@ def command(output: str, **where: Any) -> None:
     Exits with 1 if any cluster fails or is not ready.
     """
     target = Target(**where)
-    answers.emit(VIEW, target.title, target.ask("status", {}), output)
+    answers.emit(VIEW, target.title, running.ask(target, "status", {}), output)
 
 
 def show(title: str, result: Result) -> None:
@@ -36,7 +35,7 @@ def _show_health(title: str, result: Result) -> None:
     facts = [result["kubernetesVersion"]] if "kubernetesVersion" in result else []
     if nodes := result.get("nodeSummary"):
         facts.append(f"{nodes['readyNum']:,} of {nodes['totalNum']:,} nodes ready")
-    is_ready = status_rows.is_ready(result)
+    is_ready = readiness.is_ready(result)
     verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
     display.line(styled(title, "bold"), "  ", verdicts[is_ready], ", ".join(facts))
     faults = [each for each in result.get("conditions", []) if each["status"] != "True"]
@@ -51,19 +50,12 @@ def _show_health(title: str, result: Result) -> None:
 
 
 def _show_resources(sums: Result) -> None:
-    named = {name for part in ("allocatable", "allocated", "allocating") for name in sums[part]}
     rows: list[list[object]] = []
-    for name in (*_FIRST_RESOURCES, *sorted(named.difference(_FIRST_RESOURCES))):
-        requested, offered, pending = (
-            quantity.parse(sums[part].get(name, 0)).nanos
-            for part in ("allocated", "allocatable", "allocating")
-        )
-        if requested or offered or pending:
-            use: list[object] = ["", ""]
-            if offered:  # rounded down, as by kubectl
-                use = [display.usage_bar(requested / offered), f"{requested * 100 // offered}%"]
-            amounts = [readable.amount(name, nanos) for nanos in (requested, offered, pending)]
-            rows.append([name, *amounts[:2], *use, amounts[2] if pending else ""])
+    for each in usage.of_summary(sums).values():
+        use = ["", ""]
+        if each.offered_nanos:
+            use = [display.usage_bar(each.requested_nanos / each.offered_nanos), f"{each.percent}%"]
+        rows.append([each.resource, each.requested, each.offered, *use, each.pending])
     display.table(["Resource", ">Requested", ">Allocatable", "Use", ">", ">Pending"], rows)
 
 

@@ -10,21 +10,19 @@ from fleetcrew.cli import display
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.status import usage
+from fleetcrew.jobs.status.readiness import is_ready
+from fleetcrew.jobs.status.usage import Usage
 from fleetcrew.kube import quantity, readable, times
 
 _BAR_CELLS = 8
 _COLUMNS_FOR_BARS = 120
-_PARTS = {"requested": "allocated", "allocatable": "allocatable", "pending": "allocating"}
+_PARTS = {
+    "requested": "requested_nanos",
+    "allocatable": "offered_nanos",
+    "pending": "pending_nanos",
+}
 _EXACT_NAMES = {"cpu": "CPU cores", "memory": "Memory bytes", "pods": "Pods", "gpu": "GPUs"}
-_AGE_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
-
-
-def is_ready(result: Result) -> bool | None:
-    """None for a snapshot, which has no server to ask."""
-    if "observedReady" not in result:
-        return None
-    reported = next(each for each in result["conditions"] if each["type"] == "Ready")
-    return bool(result["observedReady"] and reported["status"] == "True")
 
 
 def _state(result: Result) -> object:
@@ -38,51 +36,46 @@ def _nodes(result: Result) -> str | None:
     return f"{nodes['readyNum']}/{nodes['totalNum']}" if nodes else None
 
 
-def _nanos(resource: str, part: str, result: Result) -> int | None:
-    """`gpu` stands for those of every vendor."""
+def _usage(resource: str, result: Result) -> Usage | None:
+    """None only if the result has no numbers."""
     if "resourceSummary" not in result:
         return None
-    return sum(
-        quantity.parse(amount).nanos
-        for name, amount in result["resourceSummary"][part].items()
-        if name == resource or (resource == "gpu" and name.endswith("/gpu"))
-    )
+    usages = usage.of_summary(result["resourceSummary"]).values()
+    return usage.total(resource, usages) or Usage(resource, 0, 0, 0)
 
 
 def _use(resource: str, result: Result) -> object:
-    if not (offered := _nanos(resource, "allocatable", result)):
+    if not (used := _usage(resource, result)) or not used.offered_nanos:
         return None
-    requested = _nanos(resource, "allocated", result) or 0
-    percent = f"{requested * 100 // offered}%"  # rounded down, as by kubectl
-    bar = display.usage_bar(requested / offered, _BAR_CELLS)
+    percent = f"{used.percent}%"
+    bar = display.usage_bar(used.requested_nanos / used.offered_nanos, _BAR_CELLS)
     has_room = sys.stdout.isatty() and shutil.get_terminal_size().columns >= _COLUMNS_FOR_BARS
     return styled(f"{bar} {percent:>4}" if has_room and resource != "gpu" else percent, bar.style)
 
 
 def _free(resource: str, result: Result) -> str | None:
-    if not (offered := _nanos(resource, "allocatable", result)):
+    if not (used := _usage(resource, result)) or not used.offered_nanos:
         return None
-    free = max(offered - (_nanos(resource, "allocated", result) or 0), 0)
-    return readable.amount(resource, free).replace(" ", "")
+    free_nanos = max(used.offered_nanos - used.requested_nanos, 0)
+    return readable.amount(resource, free_nanos).replace(" ", "")
 
 
 def _pending(result: Result) -> int | None:
-    nanos = _nanos("pods", "allocating", result)
-    return None if nanos is None else nanos // quantity.NANOS_PER_UNIT
+    pods = _usage("pods", result)
+    return pods.pending_nanos // quantity.NANOS_PER_UNIT if pods else None
 
 
 def _age(result: Result) -> object:
     """Only of numbers that were not read just now."""
     if is_ready(result) is not False or "collectedAt" not in result:
         return None
-    seconds = max(int(time.time() - times.parse(result["collectedAt"])), 0)
-    unit, size = next((each for each in _AGE_UNITS if seconds >= 2 * each[1]), ("s", 1))
-    return styled(f"{seconds // size}{unit}", "yellow")
+    seconds = time.time() - times.parse(result["collectedAt"])
+    return styled(readable.span(seconds, is_terse=True), "yellow")
 
 
 def _exact(resource: str, part: str, result: Result) -> Decimal | None:
-    nanos = _nanos(resource, part, result)
-    return None if nanos is None else Decimal(nanos) / quantity.NANOS_PER_UNIT
+    used = _usage(resource, result)
+    return Decimal(getattr(used, part)) / quantity.NANOS_PER_UNIT if used else None
 
 
 FOR_PEOPLE = [

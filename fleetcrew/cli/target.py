@@ -1,10 +1,6 @@
-"""Which cluster a command is about, and where its job runs."""
+"""Which cluster a command is about, as its flags say."""
 
-import contextlib
-import os
-import re
-import unicodedata
-from collections.abc import Iterator
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,34 +8,13 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import options, progress, terminal
+from fleetcrew.cli import inputs, options
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
-from fleetcrew.documents import files
 from fleetcrew.errors import invalid, quoted, way_out
-from fleetcrew.jobs.request import Result
-from fleetcrew.kube import snapshot
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
-from fleetcrew.runs import fleets, in_process, kinds
-from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster, Settings
-
-# A fleet job has a deadline of its own. This one only ends the wait for a gateway that is gone.
-_FLEET_SECONDS = 3600
-
-
-def token() -> str | None:
-    """From the environment only, since anyone can read a command line."""
-    return os.environ.get("FLEETCREW_TOKEN")
-
-
-def _warn_of_misspelt_kinds(found: set[str]) -> None:
-    """A job ignores the types that it does not read, and `node` would be one of them."""
-    read = {api_type.kind.lower(): api_type.kind for api_type in kinds.everything_read()}
-    for kind in sorted(found - set(read.values())):
-        if meant := read.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()):
-            terminal.complain(f"warning: the kind {kind!r} is ignored; did you mean {meant!r}?")
 
 
 @dataclass(kw_only=True)
@@ -99,7 +74,8 @@ class Target:
     def source(self) -> dict[str, Any]:
         """The part of a request that names the cluster."""
         if self.snapshots:
-            return {"objects": [item for name in self.snapshots for item in self._saved(name)]}
+            saved = (inputs.saved_objects(name, self.settings) for name in self.snapshots)
+            return {"objects": list(itertools.chain.from_iterable(saved))}
         if self.cluster:
             return {"cluster": self.cluster}
         if self.is_fleet:
@@ -110,14 +86,7 @@ class Target:
     def manifests(self, filename: str) -> list[Any]:
         if filename == "-" and "-" in self.snapshots:
             raise click.UsageError("only one of -f and --snapshot can be standard input")
-        return options.read_documents(filename, self.settings)
-
-    def catalog(self, filename: str | None) -> list[Any] | None:
-        if not filename:
-            return None
-        documents = options.read_documents(filename, self.settings)
-        with options.reading(filename):
-            return files.only_list(documents, "a catalog")
+        return inputs.documents(filename, self.settings)
 
     def namespace_of(self, manifest: dict[str, Any]) -> Any:
         metadata = manifest.get("metadata")
@@ -127,65 +96,13 @@ class Target:
             return DEFAULT_NAMESPACE
         return self._contexts.namespaces.get(self._context_name) or DEFAULT_NAMESPACE
 
-    def ask(self, kind: str, fields: dict[str, Any]) -> Result:
-        return self.run(kind, self.source() | fields)
-
-    def run(self, kind: str, request: dict[str, Any]) -> Result:
-        if fleets.is_fleet_request(request):
-            result = self._run_for_fleet(kind, request)
-            if not result["clusters"]:
-                self._explain_emptiness()
-            return result
-        if self.gateway:
-            from fleetcrew.client import Client
-
-            return Client(self.gateway, token()).run(kind, request)
-        with self.job_context() as context:
-            return in_process.execute(kind, request, context)
-
-    @contextlib.contextmanager
-    def job_context(self) -> Iterator[Context]:
-        with progress.of_reading() as show:
-            yield Context(self.settings, self._fleet(), show)
-
-    def _run_for_fleet(self, kind: str, request: dict[str, Any]) -> Result:
-        if not self.gateway:
-            with progress.of_fleet() as show:
-                context = Context(self.settings, self._fleet())
-                return in_process.execute(kind, request, context, show)
-        from fleetcrew import client
-
-        connected = client.Client(self.gateway, token())
-        job = connected.submit(kind, request)
-        with progress.of_fleet_job(client.Gateway(self.gateway, token()), kind, job["id"]):
-            return client.result_of(connected, job, timeout=_FLEET_SECONDS)
-
-    def _explain_emptiness(self) -> None:
-        if not self.all_clusters:
-            terminal.complain("note: no cluster matches; labels come from the settings' `clusters`")
-        elif self.gateway:
-            raise invalid("--all-clusters: the gateway has no cluster for this token")
-        else:
-            raise invalid(
-                "--all-clusters: there is none; give --kubeconfig, or `clusters` settings"
-            )
-
-    def _fleet(self) -> Fleet | None:
+    def own_fleet(self) -> Fleet | None:
+        """In place of that of the settings. Call `source` first."""
         if self._of_context:
             return Fleet([self._of_context])
         if self.kubeconfig and self.settings.clusters is None:
             return Fleet.of_contexts(self.kubeconfig)
         return None
-
-    def _saved(self, name: str) -> list[dict[str, Any]]:
-        documents = options.read_documents(name, self.settings)
-        with options.reading(name):
-            # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
-            if all(document is None for document in documents):
-                raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
-            objects = snapshot.of_documents(documents)
-        _warn_of_misspelt_kinds({item["kind"] for item in objects})
-        return objects
 
     @cached_property
     def _contexts(self) -> Contexts:

@@ -53,8 +53,8 @@ def _health(histories: dict[str, History], now: float) -> list[Metric]:
         has_data.add_metric([cluster], bool(history.collected))
         if history.reported:
             ready.add_metric([cluster], history.is_reported_ready)
-        if history.collected:
-            age.add_metric([cluster], round(max(now - history.collected_at, 0), 3))
+        if (seconds := history.age_seconds(now)) is not None:
+            age.add_metric([cluster], seconds)
     return [has_data, ready, age]
 
 

@@ -33,5 +33,5 @@ def _row(cluster: Cluster, history: History | None, now: float) -> dict[str, Any
         "labels": cluster.labels,
         "status": history and history.result(),
         "updatedAt": shapes.moment(max(known.observed_at, known.collected_at)),
-        "ageSeconds": round(max(now - known.collected_at, 0), 3) if known.collected else None,
+        "ageSeconds": known.age_seconds(now),
     }

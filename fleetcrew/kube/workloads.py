@@ -39,8 +39,17 @@ def type_of(manifest: Fields) -> tuple[str, str]:
     return manifest.text("apiVersion"), manifest.text("kind")
 
 
+def is_built_in(manifest: Fields) -> bool:
+    return type_of(manifest) in POD_SPEC_PATHS
+
+
+def pod_template(workload: Fields) -> Fields:
+    """A Pod is its own."""
+    return workload.at(*POD_SPEC_PATHS[type_of(workload)][:-1])
+
+
 def pod_spec(workload: Fields) -> Fields:
-    return workload.at(*POD_SPEC_PATHS[type_of(workload)])
+    return pod_template(workload).at("spec")
 
 
 def pod_requirements(spec: Fields) -> dict[str, Any]:

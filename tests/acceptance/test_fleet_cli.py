@@ -9,13 +9,16 @@ from tests.support.processes import fleetcrew
 from tests.support.provision import instance_type, pool
 from tests.support.terminal import on_a_terminal
 
+# The last counts percents of a GPU.
+TWO_GPUS = {"amd.com/gpu": 1, "gpu.intel.com/i915": 1, "koordinator.sh/gpu": 100}
+
 
 @pytest.fixture
 def fleet(tmp_path):
     """Runs a command on three saved clusters."""
     saved = {
         "cheap": ([node("a", cpu="2"), pool()], "prod", 0.1),
-        "bare": ([node("a", cpu="3", **{"amd.com/gpu": 2})], "dev", 0.1),
+        "bare": ([node("a", cpu="3", **TWO_GPUS)], "dev", 0.1),
         "a-dear": ([node("a", cpu="2"), pool(), pod("p", on="a", cpu="250m")], "prod", 0.9),
     }
     clusters = []

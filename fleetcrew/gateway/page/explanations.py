@@ -7,7 +7,8 @@ import msgspec
 
 from fleetcrew.gateway.page import results
 from fleetcrew.gateway.page.results import Explanation
-from fleetcrew.gateway.page.words import clipped, counted, first_lines
+from fleetcrew.gateway.page.words import clipped, first_lines
+from fleetcrew.kube.readable import counted
 from fleetcrew.kube.values import Value
 
 _CLUSTERS_SHOWN = 10

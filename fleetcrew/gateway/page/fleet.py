@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from fleetcrew.errors import JobError
-from fleetcrew.gateway.page import usage
-from fleetcrew.gateway.page.usage import Usage
+from fleetcrew.jobs.status import readiness, usage
 from fleetcrew.jobs.status.history import Finding, History
+from fleetcrew.jobs.status.usage import Usage
 from fleetcrew.settings import Cluster, Settings
 
 # Numbers are stale after two missed turns of their schedule, and this long for the job itself.
@@ -49,7 +49,7 @@ class Row:
     @cached_property
     def standing(self) -> Standing:
         observed = self.history.observed
-        if observed and not (observed.finding.holds and self.history.is_reported_ready):
+        if readiness.is_ready(self.history.result()) is False:
             return Standing.NOT_READY
         if self.failure:
             return Standing.FAILING
@@ -128,7 +128,7 @@ def totals(rows: Sequence[Row]) -> Totals:
         with_old_numbers=sum(row.has_old_numbers for row in rows),
         nodes=sum(summary["totalNum"] for summary in nodes),
         ready_nodes=sum(summary["readyNum"] for summary in nodes),
-        cpu=usage.total("cpu", (each for each in usages if each.resource == "cpu")),
-        memory=usage.total("memory", (each for each in usages if each.resource == "memory")),
-        gpu=usage.total("gpu", (each for each in usages if each.is_whole_gpu)),
+        cpu=usage.total("cpu", usages),
+        memory=usage.total("memory", usages),
+        gpu=usage.total("gpu", usages),
     )

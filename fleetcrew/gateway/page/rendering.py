@@ -9,7 +9,7 @@ import jinja2
 from fastapi import Request, Response
 
 from fleetcrew.gateway.page import words
-from fleetcrew.kube import times
+from fleetcrew.kube import readable, times
 
 _STYLE, _SCRIPT = (
     (resources.files(__package__) / name).read_text("utf-8") for name in ("page.css", "page.js")
@@ -49,9 +49,9 @@ _templates = jinja2.Environment(
 _templates.globals |= {"style": _STYLE, "script": _SCRIPT, "build": _hash(_STYLE + _SCRIPT)}
 _templates.filters |= {
     "clipped": words.clipped,
-    "counted": words.counted,
+    "counted": readable.counted,
     "some": words.some,
-    "span": words.span,
+    "span": readable.span,
     "number": "{:,}".format,
     "rfc3339": times.rfc3339,
     "seconds": times.parse,

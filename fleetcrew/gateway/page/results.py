@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fleetcrew.gateway.page import usage
-from fleetcrew.gateway.page.words import counted, first_lines, some
+from fleetcrew.gateway.page.words import first_lines, some
+from fleetcrew.jobs.fit import report as fit_report
+from fleetcrew.jobs.status import usage
+from fleetcrew.jobs.status.readiness import Readiness
 from fleetcrew.kube import readable
+from fleetcrew.kube.readable import counted
 from fleetcrew.kube.values import Value
 
 
@@ -31,7 +34,7 @@ class Explainable(Value, frozen=True):
 
 
 class _Reasoned(Value, frozen=True):
-    """A node, pod, pool or condition, with why it is as it is."""
+    """A node, pod or pool, with why it is as it is."""
 
     name: str = ""
     reason: str = ""
@@ -77,23 +80,14 @@ def _placement(existing: int, new: int, new_nodes: int, price: float, unplaced: 
     return ", ".join(parts)
 
 
-class _Condition(_Reasoned, frozen=True):
-    type: str = ""
-    status: str = ""
-
-
-class _Status(Explainable, frozen=True):
-    observed_ready: bool = True
-    observed_fault: _Reasoned | None = None
-    conditions: list[_Condition] = []
+class _Status(Readiness, Explainable, frozen=True):
     node_summary: dict[str, int] = {}
     resource_summary: dict[str, Any] = {}
 
     def explain(self) -> Explanation:
-        unmet = [condition for condition in self.conditions if condition.status != "True"]
-        faults = filter(None, [self.observed_fault, *unmet])
+        faults = filter(None, [self.observed_fault, *self.unmet])
         lines = list(dict.fromkeys(f"{fault.reason}: {fault.message}" for fault in faults))
-        if not self.observed_ready or any(condition.type == "Ready" for condition in unmet):
+        if self.is_ready is False:
             return Explanation(" ".join(["Not ready.", *lines[:1]]), lines[1:], "not ready")
         ready, nodes = self.node_summary["readyNum"], self.node_summary["totalNum"]
         usages = usage.of_summary(self.resource_summary).values()
@@ -323,7 +317,7 @@ class _Fit(Explainable, frozen=True):
             *first_lines(self.warnings),
         ]
         headline = f"Of {counted(self.replicas, 'replica')}, {placed}."
-        return Explanation(headline, lines, rank=(unplaced, self.total_price))
+        return Explanation(headline, lines, rank=fit_report.rank(unplaced, self.total_price))
 
 
 BY_KIND: dict[str, type[Explainable]] = {

@@ -1,22 +1,9 @@
-"""Counts, spans of time and lists, as short phrases."""
+"""Lists and texts, cut short."""
 
 from collections.abc import Sequence
 
 _NAMES_SHOWN = 3
 _LONGEST_TEXT = 600
-_TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def span(seconds: float) -> str:
-    """Rounded down, in the largest unit of which there are at least two."""
-    for length, unit in _TIME_UNITS:
-        if seconds >= 2 * length:
-            return f"{int(seconds // length)} {unit}"
-    return f"{int(max(seconds, 0))} s"
 
 
 def some(names: Sequence[str]) -> str:

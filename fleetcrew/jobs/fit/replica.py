@@ -52,7 +52,7 @@ def of(workload: Fields, interpreted: Result) -> Replica:
 
 
 def _of_template(workload: Fields) -> Replica:
-    template = workload.at(*workloads.POD_SPEC_PATHS[workloads.type_of(workload)][:-1])
+    template = workloads.pod_template(workload)
     spec = template.at("spec")
     # The claims of these volumes are made with each pod, so there is none to look up yet.
     templated = {

@@ -61,13 +61,20 @@ def result(plan: Result, replica: Replica, given: Circumstances) -> Result:
     }
 
 
+def rank(unplaced_replicas: int, hourly_price: float) -> tuple[float, ...]:
+    """Sorts the best cluster first: a low price counts only among those that place as many."""
+    return unplaced_replicas, hourly_price
+
+
 def _unplaced(plan: Result, given: Circumstances) -> Iterator[Result]:
     if given.quota and (beyond := given.replicas - given.quota.replicas) > 0:
         yield {"reason": "Quota", "replicas": beyond, "message": given.quota.message}
     messages = {pod["reason"]: pod["message"] for pod in plan["unschedulable"]}
     for reason, count in Counter(pod["reason"] for pod in plan["unschedulable"]).items():
         entry = {"reason": reason, "replicas": count, "message": messages[reason]}
-        yield entry | _why_nothing_is_offered(plan, given) if reason == "NoNodePool" else entry
+        if reason == "NoNodePool":
+            entry |= _why_nothing_is_offered(plan, given)
+        yield entry
 
 
 def _why_nothing_is_offered(plan: Result, given: Circumstances) -> dict[str, str]:

@@ -90,6 +90,10 @@ class History(Value, frozen=True):
     def is_reported_ready(self) -> bool:
         return self.reported is not None and self.reported.finding.holds
 
+    def age_seconds(self, now: float) -> float | None:
+        """Of the collected numbers, if there are any."""
+        return round(max(now - self.collected_at, 0), 3) if self.collected else None
+
     def result(self) -> Result:
         if self.observed is None or self.reported is None:  # a snapshot is never probed
             return self.collected

@@ -1,0 +1,54 @@
+"""The files that flags name. `-` is standard input."""
+
+import re
+import sys
+import unicodedata
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from fleetcrew.cli import terminal
+from fleetcrew.documents import files
+from fleetcrew.errors import invalid, within
+from fleetcrew.kube import snapshot
+from fleetcrew.runs import kinds
+from fleetcrew.settings import Settings
+
+
+def reading(name: str) -> AbstractContextManager[None]:
+    """Names the file in the errors about its content."""
+    return within("standard input" if name == "-" else name)
+
+
+def documents(name: str, settings: Settings) -> list[Any]:
+    if name != "-":
+        return files.read(Path(name), settings.document_limits)
+    with reading(name):
+        return files.decode(sys.stdin.buffer.read(), settings.document_limits)
+
+
+def catalog(name: str | None, settings: Settings) -> list[Any] | None:
+    if not name:
+        return None
+    found = documents(name, settings)
+    with reading(name):
+        return files.only_list(found, "a catalog")
+
+
+def saved_objects(name: str, settings: Settings) -> list[dict[str, Any]]:
+    found = documents(name, settings)
+    with reading(name):
+        # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
+        if all(document is None for document in found):
+            raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
+        objects = snapshot.of_documents(found)
+    _warn_of_misspelt_kinds({item["kind"] for item in objects})
+    return objects
+
+
+def _warn_of_misspelt_kinds(found: set[str]) -> None:
+    """A job ignores the types that it does not read, and `node` would be one of them."""
+    read = {api_type.kind.lower(): api_type.kind for api_type in kinds.everything_read()}
+    for kind in sorted(found - set(read.values())):
+        if meant := read.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()):
+            terminal.complain(f"warning: the kind {kind!r} is ignored; did you mean {meant!r}?")
