@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 import pydantic
@@ -14,6 +14,7 @@ from fleetcrew.kube import values
 
 M = TypeVar("M", bound="Model")
 
+Text = Annotated[str, pydantic.Field(min_length=1)]
 _Path = tuple[int | str, ...]
 
 _PROBLEMS_SHOWN = 3
@@ -58,11 +59,9 @@ def check_part(model: type[Model], given: dict[str, Any]) -> None:
         model.model_validate({key: value for key, value in given.items() if value is not None})
     except pydantic.ValidationError as error:
         for problem in error.errors(include_url=False):
-            is_lacking = not problem["loc"] or (problem["type"], len(problem["loc"])) == (
-                "missing",
-                1,
-            )
-            if not is_lacking and problem["input"] is not None:
+            lacks_a_key = problem["type"] == "missing" and len(problem["loc"]) == 1
+            is_of_a_field = bool(problem["loc"]) and not lacks_a_key
+            if is_of_a_field and problem["input"] is not None:
                 raise invalid(_sentence(model, problem)) from None
 
 

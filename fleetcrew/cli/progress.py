@@ -44,9 +44,10 @@ def of_fleet() -> Iterator[FleetProgress]:
         task = bar.add_task("clusters", total=None)
 
         def show(total: int, unanswered: list[str]) -> None:
-            last = f", waiting for {', '.join(unanswered)}" * (0 < len(unanswered) <= _NAMES_SHOWN)
-            done = total - len(unanswered)
-            bar.update(task, total=total, completed=done, description=f"clusters{last}")
+            text = "clusters"
+            if 0 < len(unanswered) <= _NAMES_SHOWN:
+                text += f", waiting for {', '.join(unanswered)}"
+            bar.update(task, total=total, completed=total - len(unanswered), description=text)
 
         yield show
 

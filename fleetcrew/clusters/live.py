@@ -67,13 +67,10 @@ class LiveCluster:
     def served(self, api_version: str, kind: str) -> ApiType | None:
         """None only if discovery answers, and does not list the type."""
         found = self._discovery
-        if (
-            api_version in found.failed
-            or ("/apis" if "/" in api_version else "/api") in found.failed
-        ):
-            raise self.unavailable(
-                found.failed.get(api_version) or next(iter(found.failed.values()))
-            )
+        root = "/apis" if "/" in api_version else "/api"
+        if api_version in found.failed or root in found.failed:
+            cause = found.failed.get(api_version) or next(iter(found.failed.values()))
+            raise self.unavailable(cause)
         return next((t for t in found.served.get(api_version, ()) if t.kind == kind), None)
 
     def serves(self, api_type: ApiType) -> bool:

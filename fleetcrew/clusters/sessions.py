@@ -28,19 +28,11 @@ def current(cluster: Cluster, timeout_seconds: float, rejected: "Session | None"
     from fleetcrew.clusters import credentials  # imports `kubernetes`, which takes a while
 
     slot = _slots.setdefault((cluster.kubeconfig, cluster.context, cluster.in_cluster), _Slot())
-    files = [
-        (path, path.stat().st_mtime_ns)
-        for path in kubeconfig.paths(cluster.kubeconfig)
-        if path.is_file()
-    ]
+    paths = [path for path in kubeconfig.paths(cluster.kubeconfig) if path.is_file()]
+    files = tuple((path, path.stat().st_mtime_ns) for path in paths)
     with slot.lock:
         kept = slot.session
-        if (
-            not kept
-            or kept is rejected
-            or kept.valid_until < time.time()
-            or slot.files != (*files,)
-        ):
+        if not kept or kept is rejected or kept.valid_until < time.time() or slot.files != files:
             kept = slot.session = credentials.log_in(cluster, timeout_seconds)
-            slot.files = (*files,)
+            slot.files = files
         return kept

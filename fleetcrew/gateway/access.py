@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import hmac
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fleetcrew.clusters.fleet import Fleet
@@ -108,9 +109,9 @@ class Tokens:
         return caller
 
 
-def secret_in(authorization: str) -> str:
+def secret_in(headers: Mapping[str, str]) -> str:
     """A bearer token, or the password of Basic authentication."""
-    scheme, _, credential = authorization.strip().partition(" ")
+    scheme, _, credential = headers.get("Authorization", "").strip().partition(" ")
     if scheme.lower() != "basic":
         return credential.strip() if scheme.lower() == "bearer" else ""
     try:

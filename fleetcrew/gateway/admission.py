@@ -61,7 +61,7 @@ def _consider(services: Services, request: Request, asked: Fields) -> None:
 
 def _sender_and_cluster(services: Services, request: Request) -> tuple[str, Cluster]:
     in_path = request.path_params.get("token")
-    secret = in_path or access.secret_in(request.headers.get("Authorization", ""))
+    secret = in_path or access.secret_in(request.headers)
     caller = services.tokens.hook_caller(secret, "trigger")
     if in_path and caller.scopes != {"trigger"}:
         raise JobError("a token in a path may have no scope but trigger", "Forbidden")

@@ -53,7 +53,7 @@ def _signature_and_prefix(services: Services, request: Request) -> tuple[bytes, 
 
 
 async def _with_token(hook: str, services: Services, request: Request) -> Response:
-    secret = access.secret_in(request.headers.get("Authorization", ""))
+    secret = access.secret_in(request.headers)
     caller = services.tokens.hook_caller(secret, "trigger")
     body = await bodies.of_hook(request, services.settings)
     return await run_in_threadpool(_trigger, hook, services, caller, request, body)

@@ -29,14 +29,13 @@ router = APIRouter()
 
 
 async def _receive(services: Shared, request: Request) -> Response:
-    secret = access.secret_in(request.headers.get("Authorization", ""))
+    secret = access.secret_in(request.headers)
     caller = services.tokens.hook_caller(
         secret or request.query_params.get("access_token", ""), "plan"
     )
     media_type = request.headers.get("Content-Type", "").lower()
-    if media_type.startswith("application/cloudevents") and not media_type.startswith(
-        (_BATCH, _STRUCTURED)
-    ):
+    is_event_format = media_type.startswith("application/cloudevents")
+    if is_event_format and not media_type.startswith((_BATCH, _STRUCTURED)):
         raise BodyError("Content-Type: of the event formats, only JSON is read", 415)
     bodies.require_json(request)
     body = await bodies.of_hook(request, services.settings)

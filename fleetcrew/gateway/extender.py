@@ -11,6 +11,7 @@ from fleetcrew.gateway.services import Shared, json_response
 from fleetcrew.jobs.hints import extender
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube.fields import Fields
+from fleetcrew.kube.quantity import divide_up
 
 COMMON_NAME = "common_name"
 """In the state of a connection to the extender's own listener: its client certificate's."""
@@ -25,7 +26,7 @@ async def _scheduler(cluster: str, services: Shared, request: Request) -> Caller
     if (name := request.scope["state"].get(COMMON_NAME)) is not None:
         caller = services.tokens.certified(name)
     else:
-        caller = services.tokens.caller(access.secret_in(request.headers.get("Authorization", "")))
+        caller = services.tokens.caller(access.secret_in(request.headers))
         caller.require("write")
     caller.require_cluster(cluster)
     return caller
@@ -66,12 +67,15 @@ async def answer(
         is_ours = error.code != "InvalidRequest"
         raise JobError(error.message, "Internal" if is_ours else error.code) from None
     if verb == "prioritize":
-        return json_response(
-            [{"Host": name, "Score": -(-score // 10)} for name, score in result["scores"].items()]
-        )
-    return json_response(
-        {"Error": result["error"]} if verb == "bind" else _filtered(asked, call, result)
-    )
+        return json_response(_priorities(result["scores"]))
+    if verb == "bind":
+        return json_response({"Error": result["error"]})
+    return json_response(_filtered(asked, call, result))
+
+
+def _priorities(scores: dict[str, int]) -> list[dict[str, Any]]:
+    """Our scores go up to 100, and an extender's up to 10."""
+    return [{"Host": name, "Score": divide_up(score, 10)} for name, score in scores.items()]
 
 
 def _of_bind(asked: Fields) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+"""Routes that exist twice: for the whole fleet, and with a cluster at the end of the path."""
+
 from collections.abc import Callable
 from typing import Any
 

@@ -41,7 +41,7 @@ class Holder(HTTPBearer):
         self._scopes = any_of
 
     async def __call__(self, request: HTTPConnection) -> Any:
-        secret = access.secret_in(request.headers.get("Authorization", ""))
+        secret = access.secret_in(request.headers)
         caller = (await _services(request)).tokens.caller(secret)
         caller.require(*self._scopes)
         return caller

@@ -1,3 +1,5 @@
+"""Holds a caller's answer until its job ends. Redis wakes it, so nothing polls."""
+
 import asyncio
 import contextlib
 

@@ -34,15 +34,13 @@ def _cluster(caller: Caller, request: Request, *, changes: bool) -> str | None:
 def _state(
     services: Services, caller: Caller, cluster: str | None, action: Action | None
 ) -> Response:
-    shown = [
-        pause
-        for pause in pauses.in_force(services.redis, services.settings)
-        if action in (None, pause.action)
-        and (
-            pause.cluster is None
-            or (cluster in (None, pause.cluster) and caller.sees_cluster(pause.cluster))
-        )
-    ]
+    def is_in_view(pause: pauses.Pause) -> bool:
+        if pause.cluster is None:
+            return True
+        return cluster in (None, pause.cluster) and caller.sees_cluster(pause.cluster)
+
+    in_force = pauses.in_force(services.redis, services.settings)
+    shown = [pause for pause in in_force if action in (None, pause.action) and is_in_view(pause)]
     is_paused = any(pause.cluster in (None, cluster) for pause in shown)
     return json_response({"paused": is_paused, "pauses": shown})
 

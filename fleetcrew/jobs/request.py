@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 
 from fleetcrew.kube.selectors import LabelSelector
-from fleetcrew.validation import FromKube, Model
+from fleetcrew.validation import FromKube, Model, Text
 
 Result = dict[str, Any]
 
@@ -17,7 +17,7 @@ class Request(Model):
     merged_with_defaults: ClassVar[tuple[str, ...]] = ()
     """Keys whose mapping is filled in from the cluster's defaults field by field."""
 
-    cluster: Annotated[str, pydantic.Field(min_length=1)] | None = None
+    cluster: Text | None = None
     """The name of a cluster in the fleet."""
     objects: list[Any] | None = None
     """A snapshot, in place of `cluster`: Kubernetes objects, or Lists of them."""

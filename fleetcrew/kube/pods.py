@@ -5,6 +5,7 @@ from fleetcrew.kube.resources import ResourceList
 from fleetcrew.kube.values import ApiType, Object, Value
 
 POD = ApiType("", "v1", "Pod", "pods", namespaced=True)
+TERMINAL_PHASES = ("Succeeded", "Failed")
 
 
 class Resources(Value, frozen=True):
@@ -50,7 +51,7 @@ class Pod(Object, frozen=True):
 
     @property
     def is_terminal(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in TERMINAL_PHASES
 
 
 UNFINISHED_PODS = Listing(POD, Pod, field_selector="status.phase!=Succeeded,status.phase!=Failed")

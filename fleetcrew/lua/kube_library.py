@@ -5,14 +5,14 @@ from fractions import Fraction
 from typing import Any
 
 from fleetcrew.errors import invalid, quoted
-from fleetcrew.kube import dependencies, quantity, workloads
+from fleetcrew.kube import dependencies, quantity, readable, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
 
 
 def _expect(arguments: tuple[Any, ...], count: int) -> tuple[Any, ...]:
     if len(arguments) != count:
-        raise invalid(f"takes {count} argument{'s' * (count > 1)}, not {len(arguments)}")
+        raise invalid(f"takes {readable.counted(count, 'argument')}, not {len(arguments)}")
     return arguments
 
 

@@ -114,6 +114,6 @@ def _machine(zone: str, instance_id: str) -> Machine:
 def _failure(code: str, message: str, is_definite: bool = True) -> ProviderError:
     if code in _NO_CAPACITY:
         return InsufficientCapacityError(f"{code}: {message}")
-    return (FatalError if is_definite and code not in _PASSING else RetryableError)(
-        f"{code}: {message}"
-    )
+    if is_definite and code not in _PASSING:
+        return FatalError(f"{code}: {message}")
+    return RetryableError(f"{code}: {message}")

@@ -56,6 +56,10 @@ def _created(machine: Fields) -> str:
     return machine.at("metadata").text("creationTimestamp")
 
 
+def _deployment_of(machine: Fields) -> str:
+    return machine.at("metadata", "labels").text("cluster.x-k8s.io/deployment-name")
+
+
 def _doomed_by(machine: Fields) -> str:
     return machine.at("metadata", "annotations").text(DELETE_MACHINE)
 
@@ -65,15 +69,8 @@ class Group:
         self.name, self.deployment = name_of(deployment), deployment
         self.replicas = deployment.at("spec").integer("replicas")
         self._annotations = deployment.at("metadata", "annotations")
-        self.machines = sorted(
-            (
-                machine
-                for machine in all_machines
-                if machine.at("metadata", "labels").text("cluster.x-k8s.io/deployment-name")
-                == self.name
-            ),
-            key=lambda machine: (_created(machine), name_of(machine)),
-        )
+        own = [machine for machine in all_machines if _deployment_of(machine) == self.name]
+        self.machines = sorted(own, key=lambda machine: (_created(machine), name_of(machine)))
         self.entries: dict[str, Entry] = {}
         for key, text in self._annotations.raw.items():
             if key.startswith(LAUNCH):

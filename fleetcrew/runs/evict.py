@@ -168,8 +168,12 @@ def run(request: EvictRequest, context: Context) -> Result:
 
 def _permissions(cluster: Cluster | None) -> list[Permission]:
     allowed = set(cluster.allow if cluster else ())
-    needed = [Permission("create", "", "pods/eviction")] if allowed & {"evict", "dryRun"} else []
-    return needed + [Permission("create", "events.k8s.io", "events")] * ("evict" in allowed)
+    needed = []
+    if allowed & {"evict", "dryRun"}:
+        needed.append(Permission("create", "", "pods/eviction"))
+    if "evict" in allowed:
+        needed.append(Permission("create", "events.k8s.io", "events"))
+    return needed
 
 
 _READS = (NODE, POD, PDB, samples.NODE_METRICS, samples.POD_METRICS, NODE_SLO, samples.KOORDINATOR)

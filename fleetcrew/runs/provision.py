@@ -55,8 +55,9 @@ class Survey:
         from fleetcrew.jobs.provision.problem import Inventory
 
         is_live = not isinstance(self.source, Snapshot)
-        given_now = self._request.now
-        now = times.parse(given_now) if given_now else time.time() if is_live else None
+        now = time.time() if is_live else None
+        if self._request.now:
+            now = times.parse(self._request.now)
         arrived = self.launch_ids if launches else set()
         in_flight = [each for each in launches if each.is_in_flight and each.id not in arrived]
         return Inventory(
@@ -153,16 +154,16 @@ def provider_of(cluster: Cluster, context: Context) -> "Provider":
 def _permissions(cluster: Cluster | None) -> list[Permission]:
     if cluster is None or (provider := cluster.provider) is None:
         return []
-    may_launch = "launch" in cluster.allow
-    verbs = ["get", "patch", "delete", *["create"] * (provider.kind == "kwok")]
-    needed = [Permission(verb, "", "nodes") for verb in verbs if may_launch]
+    may_launch, needed = "launch" in cluster.allow, []
+    if may_launch:
+        needed += [Permission(verb, "", "nodes") for verb in ("get", "patch", "delete")]
+    if may_launch and provider.kind == "kwok":
+        needed.append(Permission("create", "", "nodes"))
     if provider.kind == "clusterapi" and not (provider.kubeconfig or provider.context):
         needed.append(Permission("get", "infrastructure.cluster.x-k8s.io", "*"))
-        needed += [
-            Permission(verb, "cluster.x-k8s.io", plural)
-            for verb in ("list", *["patch"] * may_launch)
-            for plural in ("machinedeployments", "machines")
-        ]
+        verbs = ("list", "patch") if may_launch else ("list",)
+        for plural in ("machinedeployments", "machines"):
+            needed += [Permission(verb, "cluster.x-k8s.io", plural) for verb in verbs]
     return needed
 
 

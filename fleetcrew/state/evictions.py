@@ -56,7 +56,7 @@ class Evictions:
         self._journal_key = f"fleetcrew:evict:journal:{through.job}"
 
     def now(self) -> float:
-        return until_it_works(lambda: clock.now(self._client))
+        return clock.now_through_outages(self._client)
 
     def remembered(self, nodes: Sequence[str]) -> dict[str, list[Eviction]]:
         def read() -> Any:

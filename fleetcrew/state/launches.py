@@ -41,7 +41,7 @@ class Launches:
         self._key |= {"lease": f"fleetcrew:planner:{cluster}", "ended": "fleetcrew:launched:"}
 
     def now(self) -> float:
-        return until_it_works(lambda: clock.now(self._client))
+        return clock.now_through_outages(self._client)
 
     def take_lease(self, seconds: float) -> bool:
         return self._holder.take(self._key["lease"], seconds)

@@ -39,7 +39,7 @@ class Reservations:
         self._nodes, self._waiting = f"{self._prefix}:nodes", f"{self._prefix}:waiting"
 
     def now(self) -> float:
-        return until_it_works(lambda: clock.now(self._client))
+        return clock.now_through_outages(self._client)
 
     def need_sweeping(self) -> bool:
         return bool(self._client.exists(self._nodes, self._waiting))

@@ -32,7 +32,7 @@ class StatusMemory:
         self._key = _KEY + cluster
 
     def now(self) -> float:
-        return until_it_works(lambda: clock.now(self._client))
+        return clock.now_through_outages(self._client)
 
     def update(self, change: Callable[[History], History]) -> History:
         history = History()

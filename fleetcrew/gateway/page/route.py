@@ -17,7 +17,7 @@ log = structlog.get_logger(__name__)
 @router.get("/", include_in_schema=False)
 def show(request: Request, services: Shared) -> Response:
     try:
-        caller = services.tokens.caller(access.secret_in(request.headers.get("Authorization", "")))
+        caller = services.tokens.caller(access.secret_in(request.headers))
         caller.require("plan")
     except JobError as refusal:
         if "text/html" not in request.headers.get("Accept", ""):

@@ -1,3 +1,5 @@
+"""How many times a demand goes into some room: a node's, a quota's or a whole cluster's."""
+
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -19,10 +19,13 @@ class NodeDirectory:
                 self._by_address[entry.address].add(node.name)
 
     def matches(self, text: str) -> list[str]:
-        parts = _HOST.fullmatch(text)
-        host = parts["bracketed"] or parts["plain"] or "" if parts else text
-        named = [name for name in (text, host) if name in self.by_name]
-        return named[:1] or sorted(self._by_address.get(host, ()) if host else ())
+        host = text
+        if parts := _HOST.fullmatch(text):
+            host = parts["bracketed"] or parts["plain"] or ""
+        for name in (text, host):
+            if name in self.by_name:
+                return [name]
+        return sorted(self._by_address.get(host, ())) if host else []
 
     def chosen(self, text: str | None) -> list[Node]:
         if text is None:

@@ -35,19 +35,12 @@ class Allowances:
 
     def obstacle(self, candidate: Candidate) -> str | None:
         pod, asked = candidate.pod, self._request
+        on_node, in_namespace = self._by_node[pod.spec.node_name], self._by_namespace[pod.namespace]
         limits = (
-            (
-                "NodeLimit",
-                self._by_node[pod.spec.node_name],
-                asked.max_no_of_pods_to_evict_per_node,
-            ),
+            ("NodeLimit", on_node, asked.max_no_of_pods_to_evict_per_node),
             ("TotalLimit", self._total, asked.max_no_of_pods_to_evict_total),
             ("FleetBudget", self._from_fleet_budget, self._fleet_budget),
-            (
-                "NamespaceLimit",
-                self._by_namespace[pod.namespace],
-                asked.max_no_of_pods_to_evict_per_namespace,
-            ),
+            ("NamespaceLimit", in_namespace, asked.max_no_of_pods_to_evict_per_namespace),
         )
         for reason, used, limit in limits:
             if limit is not None and used >= limit:

@@ -65,7 +65,7 @@ class _Sorter:
 
     def sort(self) -> Sorted:
         pods = list(self._view.pods)
-        running = {pod.metadata.uid for pod in pods if not pod.is_finished}
+        running = {pod.metadata.uid for pod in pods if not pod.is_terminal}
         # These have gone, but the node's sample may still include them.
         lingering = {
             uid: Leaving(gone.namespace, gone.name, gone.memory_bytes)
@@ -107,14 +107,14 @@ class _Sorter:
         return 0 if is_of_a_predecessor else sample.memory_bytes or 0
 
     def _is_leaving(self, pod: Pod) -> bool:
-        if pod.is_finished:
+        if pod.is_terminal:
             return False
         if (due_at := objects.optional_time(pod.metadata.deletion_timestamp)) is None:
             return pod.metadata.uid in self._recent
         return self._view.now < due_at - pod.metadata.deletion_grace_period_seconds + CREDIT_SECONDS
 
     def _verdict(self, pod: Pod, usage: int) -> Candidate | str:
-        if pod.is_finished:
+        if pod.is_terminal:
             return "Finished"
         if pod.metadata.deletion_timestamp:
             return "Terminating"

@@ -20,7 +20,9 @@ def choose(
     """The victims' allowances are taken."""
     choice, surplus = Choice([], {}), -needed_bytes
     for candidate in candidates:
-        if reason := NOT_NEEDED if surplus >= 0 else allowances.obstacle(candidate):
+        if surplus >= 0:
+            choice.passed_over[candidate] = NOT_NEEDED
+        elif reason := allowances.obstacle(candidate):
             choice.passed_over[candidate] = reason
         else:
             allowances.take(candidate)

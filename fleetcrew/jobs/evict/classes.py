@@ -65,7 +65,9 @@ def _opted_in_priorities(pod: Pod) -> tuple[int, ...]:
     first = parse_int64(pod.metadata.annotations.get("koordinator.sh/eviction-priority", "")) or 0
     last = parse_int64(pod.metadata.labels.get("koordinator.sh/priority", ""))
     effective = _effective_priority(pod)
-    return first if -(2**31) <= first < 2**31 else 0, effective, effective if last is None else last
+    if not -(2**31) <= first < 2**31:
+        first = 0
+    return first, effective, (effective if last is None else last)
 
 
 def _allows(pod: Pod, feature: str) -> bool:

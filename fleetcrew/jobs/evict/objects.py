@@ -5,7 +5,7 @@ from typing import Any
 from fleetcrew.errors import within
 from fleetcrew.kube import quantity, resources, times
 from fleetcrew.kube.nodes import Condition
-from fleetcrew.kube.pods import Resources
+from fleetcrew.kube.pods import TERMINAL_PHASES, Resources
 from fleetcrew.kube.resources import ResourceList
 from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.kube.values import ApiType, Metadata, Object, Value
@@ -106,8 +106,8 @@ class Pod(Object, frozen=True):
         return self.namespace, self.name
 
     @property
-    def is_finished(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+    def is_terminal(self) -> bool:
+        return self.status.phase in TERMINAL_PHASES
 
 
 class _BudgetMetadata(Metadata, frozen=True):

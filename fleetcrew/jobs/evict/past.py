@@ -50,8 +50,8 @@ class Pasts:
     def of(self, node: str, remembered: Iterable[Eviction] = ()) -> Past:
         remembered = list(remembered)
         given = self._last.get(node) if isinstance(self._last, dict) else self._last
-        moments = [eviction.time for eviction in remembered] + (
-            [times.parse(given)] if given else []
-        )
+        moments = [eviction.time for eviction in remembered]
+        if given:
+            moments.append(times.parse(given))
         in_order = sorted([*self._given.get(node, ()), *remembered], key=lambda e: e.time)
         return Past(max(moments, default=None), {eviction.uid: eviction for eviction in in_order})

@@ -7,7 +7,7 @@ from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import times
 from fleetcrew.kube.selectors import LabelSelector
-from fleetcrew.validation import FromKube, Model, checked
+from fleetcrew.validation import FromKube, Model, Text, checked
 
 BEST_EFFORT, OPTED_IN = "BEMemoryEvict", "MemoryEvict"
 
@@ -24,7 +24,6 @@ DefaultProtection = Literal[
 ]
 _Percent = Annotated[int, Field(ge=0, le=100)]
 _Seconds = Annotated[int, Field(ge=0, lt=2**63)]
-_Text = Annotated[str, Field(min_length=1)]
 _Time = Annotated[str, checked(times.parse)]
 
 
@@ -58,10 +57,10 @@ class Protections(Model):
 
 
 class RecentEviction(Model):
-    node: _Text
-    namespace: _Text
-    name: _Text
-    uid: _Text
+    node: Text
+    namespace: Text
+    name: Text
+    uid: Text
     time: _Time
     memory_bytes: NonNegativeInt
     grace_period_seconds: _Seconds = 30
@@ -70,7 +69,7 @@ class RecentEviction(Model):
 class EvictRequest(Request):
     merged_with_defaults: ClassVar[tuple[str, ...]] = ("policy",)
 
-    node: _Text | None = None
+    node: Text | None = None
     """A name, an address or address:port. Default: every node."""
     mode: Literal["Plan", "DryRun", "Evict"] = "Plan"
     policy: Policy = Policy.model_construct()

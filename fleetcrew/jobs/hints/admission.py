@@ -33,15 +33,12 @@ class Admission:
     def holdings(self) -> tuple[Holding, ...]:
         if self.refusal:
             return ()
-        every = (
-            Holding(
-                numa,
-                tuple(sorted(i for i in self.held[numa].items() if i[1])),
-                self.cells.get(numa, ()),
-            )
-            for numa in sorted({*self.held, *self.cells})
-        )
+        every = map(self._holding, sorted({*self.held, *self.cells}))
         return tuple(holding for holding in every if holding.amounts or holding.cells)
+
+    def _holding(self, numa: int) -> Holding:
+        amounts = sorted((name, amount) for name, amount in self.held[numa].items() if amount)
+        return Holding(numa, tuple(amounts), self.cells.get(numa, ()))
 
     @property
     def score(self) -> int:

@@ -26,15 +26,14 @@ class Earlier(NamedTuple):
 def earlier(topology: Topology, pod: Pod, binding: Binding) -> Earlier:
     containers = topology.records.get(pod.metadata.uid) or {}
     records = containers.get(binding.main.name) or containers.get(None) or {}
-    flat = (
+    flat = sorted(
         (name, numa, amount) for name, by_id in records.items() for numa, amount in by_id.items()
     )
+    ids = None
     match topology.extra_state:
-        case {"memoryEntries": dict(entries)} if isinstance(
-            ids := entries.get(f"{pod.name}-0"), str
-        ):
-            return Earlier(tuple(sorted(flat)), _ids_in(ids))
-    return Earlier(tuple(sorted(flat)))
+        case {"memoryEntries": dict(entries)}:
+            ids = entries.get(f"{pod.name}-0")
+    return Earlier(tuple(flat), _ids_in(ids) if isinstance(ids, str) else ())
 
 
 def _ids_in(text: str) -> Mask:
@@ -120,8 +119,9 @@ class _Main:
             "RequestExceedsNUMANode": least > 1 and not self._is_exclusive,
             "UnevenTopology": uneven,
         }
-        for reason in filter(checks.get, checks):
-            raise RefusedError(reason)
+        for reason, applies in checks.items():
+            if applies:
+                raise RefusedError(reason)
         available, allocatable = room.available[name], room.allocatable[name]
         usable = [n for n in candidates if not self._is_exclusive or available[n] == allocatable[n]]
         return Hints(

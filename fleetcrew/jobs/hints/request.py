@@ -19,10 +19,9 @@ from fleetcrew.jobs.hints.reservations import Holding, Mode
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import resources
 from fleetcrew.kube.resources import ResourceList
-from fleetcrew.validation import FromKube, Model, checked
+from fleetcrew.validation import FromKube, Model, Text, checked
 
 _Id = Annotated[int, Field(ge=0, le=MAX_NUMA_ID)]
-_Text = Annotated[str, Field(min_length=1)]
 _Quantities = Annotated[ResourceList, checked(resources.read)]
 
 
@@ -40,7 +39,7 @@ class NumaNode(Model):
 
 
 class MachineState(Model):
-    name: _Text
+    name: Text
     provider: Provider = "katalyst"
     topology_manager_policy: Policy = "best-effort"
     topology_manager_scope: Scope = "container"
@@ -95,8 +94,8 @@ class Allocation(Model):
 
 
 class Reservation(Model):
-    node_name: _Text
-    pod_uid: _Text
+    node_name: Text
+    pod_uid: Text
     allocations: list[Allocation]
 
     def holdings(self) -> tuple[Holding, ...]:

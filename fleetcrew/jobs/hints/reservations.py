@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.hints.machine import Machine, Mask, Numa, Topology
 from fleetcrew.kube import resources, times
+from fleetcrew.kube.pods import TERMINAL_PHASES
 from fleetcrew.kube.values import Metadata, Object, Value
 
 Mode = Literal["predicted", "overreserve"]
@@ -48,7 +49,7 @@ class PlacedPod(Object, frozen=True):
 
     @property
     def is_terminal(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in TERMINAL_PHASES
 
 
 class Reserved(Value, frozen=True):

@@ -42,24 +42,23 @@ class Judge:
     def all(self, topologies: Mapping[str, Topology], reserved: ByNode) -> list[Verdict]:
         explicit = {machine.name: machine.topology() for machine in self._request.machines}
         names = self._request.node_names
+        if names is None:
+            names = sorted({*topologies, *explicit})
         return [
             self.one(name, explicit.get(name) or topologies.get(name), reserved.get(name, ()))
-            for name in (
-                sorted({*topologies, *explicit}) if names is None else dict.fromkeys(names)
-            )
+            for name in dict.fromkeys(names)
         ]
 
     def one(self, name: str, topology: Topology | None, reserved: Iterable[Reserved]) -> Verdict:
-        if topology is None or topology.machine is None:
-            reason, message = (
-                ("InvalidTopology", topology.problem) if topology else ("NoTopology", "")
-            )
+        fits_unjudged = not self._request.require_topology
+        if topology is None:
+            return Verdict(name, fits_unjudged, "NoTopology", Admission())
+        if (machine := topology.machine) is None:
             return Verdict(
-                name, not self._request.require_topology, reason, Admission(), None, message
+                name, fits_unjudged, "InvalidTopology", Admission(), message=topology.problem
             )
-        machine = (
-            replace(topology.machine, **self._replaced) if self._replaced else topology.machine
-        )
+        if self._replaced:
+            machine = replace(machine, **self._replaced)
         if holdings := [
             holding
             for entry in reserved

@@ -8,12 +8,10 @@ from fleetcrew.jobs.interpret.operations import MAX_REPLICAS, OPERATIONS
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import times
 from fleetcrew.kube.values import Value
-from fleetcrew.validation import FromKube, Model, checked
+from fleetcrew.validation import FromKube, Model, Text, checked
 
 NEVER_CALLED = "Prune"
 """Karmada declares this operation, and has no use for it."""
-
-_Text = Annotated[str, pydantic.Field(min_length=1)]
 
 
 def _check_operation(name: str) -> None:
@@ -32,10 +30,10 @@ Customizations = list[Annotated[Customization, FromKube(refuse_unknown=False)]]
 
 
 class ObjectRef(Model):
-    api_version: _Text
-    kind: _Text
+    api_version: Text
+    kind: Text
     namespace: str = ""
-    name: _Text
+    name: Text
 
 
 class MemberStatus(Value, frozen=True):

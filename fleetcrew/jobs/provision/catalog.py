@@ -99,6 +99,7 @@ class InstanceType(Value, frozen=True):
         return named | {f"karpenter.kwok.sh/instance-{k}": v for k, v in kwok.items()} | self.labels
 
     def own_taints(self) -> tuple[Taint, ...]:
+        """A catalog has no key for these. Only a provider's own types can have any."""
         return ()
 
     def without(self, sold_out: Container[str]) -> "InstanceType":

@@ -17,9 +17,10 @@ def cheapest(count: int, price_of: Callable[[Sequence[int]], float | None]) -> l
     prices = {subset: price_of(members(subset)) for subset in range(1, 1 << count)}
     best: dict[int, tuple[float, tuple[int, ...]]] = {0: (0, ())}
     for subset in range(1, 1 << count):
-        options, group = [], subset
+        # Each grouping is met once, by the group that holds the subset's lowest member.
+        options, group, lowest = [], subset, subset & -subset
         while group:
-            if group & subset & -subset and (price := prices[group]) is not None:
+            if group & lowest and (price := prices[group]) is not None:
                 cost, groups = best[subset ^ group]
                 options.append((cost + price, (*groups, group)))
             group = (group - 1) & subset

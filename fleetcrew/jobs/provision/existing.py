@@ -92,22 +92,22 @@ class Reader:
             is_unfinished = is_claim or (POOL in labels and labels.get(INITIALIZED) != "true")
             is_starting = is_unfinished and self._is_young(node)
         if is_starting or is_claim:
-            labels = sites.with_aliases(labels | STARTED) | (
-                {HOSTNAME: node.name} if is_claim else {}
-            )
+            labels = sites.with_aliases(labels | STARTED)
+            if is_claim:
+                labels[HOSTNAME] = node.name
             taints = [taint for taint in taints if not self._will_pass(taint, labels)]
             if known := self._types.get(labels.get(INSTANCE_TYPE, "")):
                 capacity = known.capacity() | {name: n for name, n in capacity.items() if n}
                 room = known.allocatable() | {name: n for name, n in room.items() if n}
         is_unready = any(c.type == "Ready" and c.status != "True" for c in node.status.conditions)
+        is_up = not (is_claim or is_unready)
         is_leaving = bool(node.metadata.deletion_timestamp)
         return Existing(
             name=node.name,
             labels=labels,
             taints=taints,
             room=room,
-            takes_pods=not (is_leaving or node.spec.unschedulable)
-            and (is_starting or not (is_claim or is_unready)),
+            takes_pods=(is_up or is_starting) and not (is_leaving or node.spec.unschedulable),
             counted_capacity={} if is_leaving else capacity | {"nodes": 1},
         )
 

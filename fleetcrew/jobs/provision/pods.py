@@ -90,12 +90,11 @@ class Spec(pods.PodSpec, frozen=True):
 
     def host_ports(self) -> Iterator[HostPort]:
         sidecars = [each for each in self.init_containers if each.restart_policy == "Always"]
-        for port in (
-            port for container in (*self.containers, *sidecars) for port in container.ports
-        ):
-            if number := port.container_port if self.host_network else port.host_port:
-                address = "" if port.host_ip in _EVERY_ADDRESS else port.host_ip
-                yield HostPort(number, port.protocol or "TCP", address)
+        for container in (*self.containers, *sidecars):
+            for port in container.ports:
+                if number := (port.container_port if self.host_network else port.host_port):
+                    address = "" if port.host_ip in _EVERY_ADDRESS else port.host_ip
+                    yield HostPort(number, port.protocol or "TCP", address)
 
     @property
     def hard_spreads(self) -> list[Spread]:

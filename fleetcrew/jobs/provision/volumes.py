@@ -76,9 +76,8 @@ class StorageClass(Object, frozen=True):
 
 def claims_of(pod: Pod) -> list[str]:
     names = set()
-    for volume in (
-        Fields(each, f"Pod {quoted(pod.full_name)}: volumes") for each in pod.spec.volumes
-    ):
+    for written in pod.spec.volumes:
+        volume = Fields(written, f"Pod {quoted(pod.full_name)}: volumes")
         if volume.has("persistentVolumeClaim"):
             names.add(volume.at("persistentVolumeClaim").text("claimName"))
         elif volume.has("ephemeral"):
@@ -119,7 +118,8 @@ class Storage:
         for name, claim in found.items():
             if isinstance(reach := self._reach(claim), str):
                 return Obstacle("VolumeUnavailable", f"the claim {name} {reach}")
-            reaches += [reach] if reach else []
+            if reach:
+                reaches.append(reach)
         return tuple(reaches)
 
     def _reach(self, claim: Claim | None) -> NodeAffinity | str | None:

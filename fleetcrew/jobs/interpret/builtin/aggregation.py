@@ -160,7 +160,9 @@ def _load_balancer(reports: _Reports) -> _Status | None:
 def _claim(reports: _Reports) -> _Status:
     phases = [status.text("phase") for status in reports.statuses]
     unbound = [phase for phase in phases if phase not in ("", "Bound")]
-    return {"phase": "Lost" if "Lost" in unbound else unbound[-1] if unbound else "Bound"}
+    if "Lost" in unbound:
+        return {"phase": "Lost"}
+    return {"phase": unbound[-1] if unbound else "Bound"}
 
 
 def _budget(reports: _Reports) -> _Status:

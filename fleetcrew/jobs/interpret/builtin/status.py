@@ -24,7 +24,7 @@ def reflected(kind: str, item: Fields) -> Any:
         )
     more = {name: value for name, value in _beside_counters(kind, item, status).items() if value}
     reported = kinds.summed_counters(kind, [status]) | more
-    return reported or None if kind in kinds.WORKLOADS else reported
+    return (reported or None) if kind in kinds.WORKLOADS else reported
 
 
 def _beside_counters(kind: str, item: Fields, status: Fields) -> dict[str, Any]:
