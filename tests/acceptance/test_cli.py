@@ -91,7 +91,9 @@ def json_of(text):
     ids=["bom", "powershell", "separators", "json"],
 )
 def test_files_as_people_save_them_give_the_same_result(tmp_path, save):
-    shutil.copytree(ROOT / "config", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(
+        ROOT / "config", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("helm")
+    )
     for path in tmp_path.rglob("*.yaml"):
         path.write_bytes(save(path.read_text()))
     saved = ("--config", tmp_path / "fleetcrew.yaml", "-f", tmp_path / "examples/deployment.yaml")

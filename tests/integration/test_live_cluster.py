@@ -78,7 +78,8 @@ def condition(result, name="Ready"):
 
 def assert_not_ready(reason, message):
     result = status()
-    assert result.keys() == {"observedReady", "conditions"}, "unknown numbers must be absent"
+    known = {"observedReady", "observedFault", "conditions"}
+    assert result.keys() == known, "unknown numbers must be absent"
     assert (result["observedReady"], condition(result)["status"]) == (False, "False")
     assert condition(result)["reason"] == reason
     assert re.search(message, condition(result)["message"])
@@ -377,7 +378,9 @@ def test_workers_share_thresholds_and_last_known_values(proxy, make_service):
     service.start_worker()
     proxy.fault = lambda asked: None
 
-    assert ask() == healthy | {"observedReady": False}
+    unreachable = ask()
+    assert unreachable.pop("observedFault")["reason"] == "ClusterNotReachable"
+    assert unreachable == healthy | {"observedReady": False}
     until(lambda: condition(ask())["status"] == "False")
     [row] = service.http("GET", "/v1/clusters").json()["clusters"]
     assert row["status"]["resourceSummary"] == healthy["resourceSummary"]

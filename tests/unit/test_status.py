@@ -94,7 +94,7 @@ def test_null_fields_are_absent_and_unread_fields_are_not_checked():
     ("request_", "message"),
     [
         ([], "a request is a JSON object"),
-        ({}, "give `cluster` .* or `objects`"),
+        ({}, "give `cluster` .* `objects`"),
         ({"object": []}, "unknown key 'object'; did you mean 'objects'"),
         ({"objects": [], "resource_models": []}, "did you mean 'resourceModels'"),
         ({"objects": {}}, "objects: expected a valid list"),
