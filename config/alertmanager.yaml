@@ -7,8 +7,9 @@ route:
       group_by: [alertname]
       group_wait: 5s
       # With the usual hours here, a node that stays hot would be treated only once.
-      group_interval: 2m
-      repeat_interval: 2m
+      # A repeat waits for the next group_interval, so these give one every 2 minutes.
+      group_interval: 1m
+      repeat_interval: 90s
       continue: true
 
 receivers:

@@ -8,13 +8,15 @@ clusters:
   #   kubeconfig: /etc/fleetcrew-credentials/east.yaml
   #   labels: {env: prod}
 
+# With any token here, `fleetcrew up` makes none of its own.
 # tokens:
+#   - {name: me, tokenFile: me.token, scopes: [write]}
 #   - {name: alerts, tokenFile: alerts.token, scopes: [trigger]}
 #   - {name: dashboards, tokenFile: dashboards.token, scopes: [plan], clusters: [east]}
 
 customizations: [interpreters/]
 
-# For the alert of prometheus-rules.yaml. docs/evict.md walks from Plan to DryRun to Evict.
+# For the alert of prometheus-rules.yaml. docs/walkthrough.md goes from Plan to DryRun to Evict.
 rules:
   - name: hot
     match: {alertname: NodeMemoryHot}

@@ -1,0 +1,10 @@
+# A pool that allows every on-demand offering of the catalog. fleetcrew only plans with it.
+apiVersion: karpenter.sh/v1
+kind: NodePool
+metadata:
+  name: general
+spec:
+  template:
+    spec:
+      requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
