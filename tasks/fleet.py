@@ -58,8 +58,8 @@ class FleetJob:
     def _row(self, cluster: str, outcome: bytes | JobError | None) -> Result:
         if outcome is None:
             outcome = JobError(
-                f"no cluster has answered for {self._patience_seconds:g} s; see the job "
-                f"{self._parts.id_of(cluster)}, and whether a worker serves its queue",
+                f"no cluster's job has begun or ended for {self._patience_seconds:g} s; see the "
+                f"job {self._parts.id_of(cluster)}, and whether a worker serves its queue",
                 "Timeout",
             )
         return fleets.row(cluster, msgspec.Raw(outcome) if isinstance(outcome, bytes) else outcome)

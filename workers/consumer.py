@@ -71,7 +71,11 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         super().stop()
 
     def on_close(self) -> None:
-        """With the connection, Celery forgets every request that has not started."""
+        """With the connection, Celery forgets every request that has not started, and the
+        events that it has not yet tried to publish.
+        """
+        if self.event_dispatcher:
+            self.event_dispatcher.flush(errors=False)
         super().on_close()
         self.app.leases.hold_only([request.tag for request in tuple(state.active_requests)])
 

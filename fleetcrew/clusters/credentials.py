@@ -17,7 +17,7 @@ from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import incluster_config, kube_config
 
-from fleetcrew.clusters import exec_plugin, kubeconfig
+from fleetcrew.clusters import exec_plugin, kubeconfig, refreshing
 from fleetcrew.clusters.failures import LoginError
 from fleetcrew.errors import quoted, way_out
 from fleetcrew.settings import Cluster
@@ -43,7 +43,7 @@ class _Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
         self._timeout_seconds = timeout_seconds
         self._valid_until = time.time() + _REREAD_SECONDS
         self._load_authentication()
-        if self._user and "auth-provider" in self._user and "token" not in vars(self):
+        if self.may_refresh and "token" not in vars(self):
             raise LoginError("the kubeconfig's auth-provider gave no token; use an exec plugin")
         configuration = Configuration()
         # Keys stay on disk only until TLS has read them; a killed worker would leave them there.
@@ -51,6 +51,10 @@ class _Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
             self._load_cluster_info()
             self._set_config(configuration)
             return _session(configuration, self._impersonation(), self._valid_until)
+
+    @property
+    def may_refresh(self) -> bool:
+        return bool(self._user and "auth-provider" in self._user)
 
     def _load_from_exec_plugin(self) -> bool:
         user = self._user.value
@@ -89,6 +93,9 @@ class _Merger(kube_config.KubeConfigMerger):  # type: ignore[misc]
         for section in ("clusters", "contexts", "users"):
             self._merge(section, config.get(section) or [], path)
 
+    def save_config(self, path: str) -> None:
+        refreshing.save(Path(path), self.config_files[path])
+
 
 def log_in(cluster: Cluster, timeout_seconds: float) -> Session:
     try:
@@ -113,13 +120,18 @@ def _from_kubeconfig(cluster: Cluster, timeout_seconds: float) -> Session:
     if context not in known.namespaces:
         hint = way_out(context, known.namespaces)
         raise LoginError(f"the kubeconfig has no context {quoted(context or '')}; {hint}")
-    paths = map(str, kubeconfig.paths(cluster.kubeconfig))
-    merger = _Merger(kube_config.ENV_KUBECONFIG_PATH_SEPARATOR.join(paths))
-    # An OIDC refresh spends the old refresh token, so like kubectl we save the new one.
-    loader = _Loader(
+    paths = kubeconfig.paths(cluster.kubeconfig)
+    if not (loader := _loader(paths, context)).may_refresh:
+        return loader.session(timeout_seconds)
+    with refreshing.turn_at(paths[0], timeout_seconds):
+        return _loader(paths, context).session(timeout_seconds)  # it may have changed meanwhile
+
+
+def _loader(paths: list[Path], context: str | None) -> _Loader:
+    merger = _Merger(kube_config.ENV_KUBECONFIG_PATH_SEPARATOR.join(map(str, paths)))
+    return _Loader(
         merger.config, context, config_base_path=None, config_persister=merger.save_changes
     )
-    return loader.session(timeout_seconds)
 
 
 def _session(

@@ -4,6 +4,8 @@ The `kubernetes` package gives a plugin no timeout, and when one fails it goes o
 credentials. Here both are errors.
 """
 
+import atexit
+import contextlib
 import json
 import os
 import signal
@@ -15,6 +17,22 @@ from fleetcrew.clusters.failures import LoginError
 
 _EXTENSION = "client.authentication.k8s.io/exec"
 _COMPLAINT_CHARACTERS = 300
+
+_running: "set[subprocess.Popen[bytes]]" = set()
+
+
+@atexit.register
+def _end_all() -> None:
+    """Ctrl-C reaches neither a plugin's session nor a thread that waits for it."""
+    for process in _running.copy():
+        _end(process)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    _running.discard(process)
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def run(
@@ -65,6 +83,7 @@ def _environment(plugin: dict[str, Any], cluster: dict[str, Any]) -> dict[str, s
 def _finish(
     process: "subprocess.Popen[bytes]", command: str, timeout_seconds: float
 ) -> tuple[bytes, bytes]:
+    _running.add(process)
     with process:
         try:
             return process.communicate(timeout=timeout_seconds)
@@ -74,8 +93,7 @@ def _finish(
                 "if it waits for a login, run kubectl once first"
             ) from None
         finally:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            _end(process)
 
 
 def _status(output: bytes, command: str) -> dict[str, Any]:

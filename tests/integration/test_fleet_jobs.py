@@ -1,6 +1,7 @@
 """Fleet requests through the queue."""
 
 import json
+import time
 
 import pytest
 
@@ -176,6 +177,21 @@ def test_at_its_deadline_it_ends_and_a_part_that_has_not_begun_never_does(witnes
     service.start_worker("-Q", "estimate")
     assert service.outcome({"id": f"{sent.id}.second"}) == ("Timeout", 0)
     assert witness.count("held") == 0
+
+
+def test_after_the_workers_were_away_past_its_deadline_its_parts_still_count(witnessed, witness):
+    service, request = held_in_both(witnessed, witness, jobTimeoutSeconds=2)
+    leaving = service.start_worker("-Q", "celery")
+    sent = service.stock_celery().send_task("fleetcrew.estimate", [request])
+    until(lambda: service.redis.client.exists("fleetcrew:delayed:celery"))
+    leaving.kill()
+    time.sleep(4)
+
+    service.start_worker("-c", 3)
+    until(lambda: witness.count("held") == 2)
+    witness.released.set()
+
+    assert all("result" in row for row in sent.get(60)["clusters"])
 
 
 def test_a_full_queue_fails_only_the_rows_that_find_no_room(witnessed, witness):

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import urllib3
 
 from fleetcrew.queue.celery_app import App
 from fleetcrew.runs import configured
@@ -219,3 +220,18 @@ def test_jobs_finish_after_a_sentinel_failover(make_service, witness, tmp_path, 
     shown = str([until(control.stats), until(control.conf), *(p.log for p in service.processes)])
     assert sentinel.password not in shown
     assert primary.password not in shown
+
+
+def test_flower_sees_the_end_of_a_job_just_before_the_connection_drops(witnessed):
+    service = witnessed()
+    flower = service.start_flower()
+    service.start_worker()
+    job = service.ended(service.submit("a", 0.3))
+    time.sleep(0.04)  # the worker knows of the end, and has not yet published it
+
+    for client in service.redis.client.client_list():
+        if client["cmd"] == "brpop":
+            service.redis.client.client_kill_filter(_id=client["id"])
+
+    shown = f"{flower.url}/api/task/info/{job['id']}"
+    until(lambda: urllib3.request("GET", shown).json()["state"] == "SUCCESS")

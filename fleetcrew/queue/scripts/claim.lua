@@ -43,6 +43,9 @@ if running_tag ~= given.tag then
     redis.call('SET', last_try, given.tag, 'PX', 2 * given.timeout_ms)
   end
   redis.call('HSET', record, 'state', 'running', 'tries', tries + 1, 'tag', given.tag)
+  if part_of and redis.call('EXISTS', KEY.PARTS .. part_of) == 1 then
+    redis.call('HSET', KEY.JOB .. part_of, 'progressAt', now)
+  end
   local was_postponed = redis.call('HDEL', record, 'postponed') == 1
   if not (was_postponed and state == 'running') then
     redis.call('HSET', record, 'startedAt', now)

@@ -1,4 +1,6 @@
 -- What a fleet job's own task does with its parts.
+local GRACE_MS = 30000
+
 local record, parts = KEY.JOB .. given.id, KEY.PARTS .. given.id
 
 if redis.call('HGET', record, 'state') ~= 'running' then
@@ -28,9 +30,14 @@ function operations.fail()
 end
 
 function operations.gather_or_wait()
-  local awaited, progress_at, patience, tag = unpack(
-    redis.call('HMGET', record, 'awaited', 'progressAt', 'patience', 'tag'))
+  local awaited, progress_at, patience, tag, graced = unpack(
+    redis.call('HMGET', record, 'awaited', 'progressAt', 'patience', 'tag', 'graced'))
   local left_ms = progress_at + patience - now
+  if left_ms <= 0 and graced ~= progress_at then
+    -- The workers may have been away, and then the parts are about to start too.
+    redis.call('HSET', record, 'graced', progress_at)
+    left_ms = math.min(GRACE_MS, tonumber(patience))
+  end
   if tonumber(awaited) == 0 or left_ms <= 0 then
     return redis.call('HGETALL', parts)
   end
