@@ -1,5 +1,6 @@
 """How a question's result is shown: for one cluster, or with a row for each of a fleet."""
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import click
 
 from fleetcrew.cli import display, spreadsheet
 from fleetcrew.cli.display import styled
+from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
 
 
@@ -37,14 +39,19 @@ class View:
     """Sorts the rows, with failed clusters last. Default: by name."""
 
 
-def emit(view: View, title: str, result: Result, output: str) -> None:
+def emit(view: View, target: Target, result: Result, output: str) -> None:
     """Print the result, and exit with 1 if anything in it has failed or is not ready."""
-    if output == "csv":
-        _write_csv(view, result.get("clusters", [{"name": title, "result": result}]))
-    elif "clusters" in result:
-        display.emit(result, output, lambda: show_fleet(view, result))
+    if "clusters" in result:
+        titles = target.fleet_contexts
+        rows = [row | {"name": titles.get(row["name"], row["name"])} for row in result["clusters"]]
+        show = functools.partial(show_fleet, view, rows)
     else:
-        display.emit(result, output, lambda: view.one(title, result))
+        rows = [{"name": target.title, "result": result}]
+        show = functools.partial(view.one, target.title, result)
+    if output == "csv":
+        _write_csv(view, rows)
+    else:
+        display.emit(result, output, show)
     exit_if_faulty(result)
 
 
@@ -86,8 +93,8 @@ def _write_csv(view: View, rows: list[Result]) -> None:
     )
 
 
-def show_fleet(view: View, result: Result) -> None:
-    rows = _in_order(view, result["clusters"])
+def show_fleet(view: View, rows: list[Result]) -> None:
+    rows = _in_order(view, rows)
     answered = [row["result"] for row in rows if "result" in row]
     if view.banner and answered:
         display.line(view.banner(answered[0]))
@@ -114,7 +121,8 @@ def _show_table(columns: Sequence[Column], rows: list[Result]) -> None:
     cells = [[row["name"], *_values(columns, row), problems.get(row["name"])] for row in rows]
     used = [n for n in range(len(headings)) if any(row[n] is not None for row in cells)]
     if rows:
-        display.table([headings[n] for n in used], ([_cell(row[n]) for n in used] for row in cells))
+        shown = ([_cell(row[n]) for n in used] for row in cells)
+        display.table([headings[n] for n in used], shown, folds=False)
     if is_terminal and faults:
         display.line()
         for name, fault in faults.items():

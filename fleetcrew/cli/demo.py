@@ -107,9 +107,9 @@ def _tour(url: str, token: str) -> None:
 
     _heading("status of the whole fleet")
     fleet: dict[str, Any] = {"clusterSelector": {}}
-    answers.show_fleet(status.VIEW, client.run("status", fleet, timeout=_JOB_SECONDS))
+    answers.show_fleet(status.VIEW, client.run("status", fleet, timeout=_JOB_SECONDS)["clusters"])
 
     _heading(f"fit: where {_REPLICAS} replicas of checkout would run, and at what price")
     question = {"workload": sample_fleet.CHECKOUT, "replicas": _REPLICAS}
     question |= fleet | {"instanceTypes": sample_fleet.catalog()}
-    answers.show_fleet(fit.VIEW, client.run("fit", question, timeout=_JOB_SECONDS))
+    answers.show_fleet(fit.VIEW, client.run("fit", question, timeout=_JOB_SECONDS)["clusters"])

@@ -65,8 +65,8 @@ def line(*parts: object) -> None:
     console(sys.stdout).print(_text(*parts))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A heading that starts with `>` marks a column of numbers."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, folds: bool = True) -> None:
+    """A heading that starts with `>` marks numbers. Without `folds`, every cell stays whole."""
     from rich.table import Table
 
     grid = Table(box=None, pad_edge=False, header_style="bold")
@@ -76,6 +76,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         grid.add_row(*map(_text, row))
     screen = console(sys.stdout)
+    screen.width = screen.width if folds else _PIPE_COLUMNS
     with screen.capture() as drawn:
         screen.print(grid)
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())

@@ -43,7 +43,7 @@ def command(filename: str, output: str, **where: Any) -> None:
     request = source | {"replicaRequirements": workload.requirements}
     result = running.run(target, "estimate", request)
     view = answers.View(lambda title, result: show(title, workload, result), _COLUMNS)
-    answers.emit(view, target.title, result, output)
+    answers.emit(view, target, result, output)
 
 
 def show(title: str, workload: Workload, result: Result) -> None:

@@ -70,7 +70,7 @@ def command(
         "maxNoOfPodsToEvictPerNode": max_per_node,
         "evictableNamespaces": {"include": [target.namespace]} if target.namespace else None,
     }
-    answers.emit(VIEW, target.title, running.ask(target, "evict", request), output)
+    answers.emit(VIEW, target, running.ask(target, "evict", request), output)
 
 
 def show(title: str, result: Result) -> None:

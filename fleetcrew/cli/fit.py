@@ -58,7 +58,7 @@ def command(
     result = running.run(target, "fit", source | request)
     if output in ("table", "csv"):
         _warn(result.get("clusters", ()))
-    answers.emit(VIEW, target.title, result, output)
+    answers.emit(VIEW, target, result, output)
 
 
 def _warn(rows: list[Result]) -> None:

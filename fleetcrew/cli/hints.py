@@ -42,7 +42,7 @@ def command(
         "topologyManagerPolicy": policy,
     }
     drawn = {"showRoom": True, "maxHints": 0} if output == "table" else {}
-    answers.emit(VIEW, target.title, running.ask(target, "hints", request | drawn), output)
+    answers.emit(VIEW, target, running.ask(target, "hints", request | drawn), output)
 
 
 def show(title: str, result: Result) -> None:

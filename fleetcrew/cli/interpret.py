@@ -67,7 +67,7 @@ def command(
 
     The object is in a file, or is one of the cluster, such as apps/v1/Deployment/web.
     """
-    target = Target(**where)
+    target = Target(**where, needs_cluster=bool(reference))
     given = _customizations(filenames, target)
     if check:
         _check([customizations.parsed(c) for c in given] or _configured(target), output)
@@ -85,7 +85,7 @@ def command(
     if status_file:
         request["aggregatedStatus"] = _members(status_file, target)
     result = running.run(target, "interpret", request)
-    answers.emit(answers.View(lambda _, one: show(one)), "", result, output)
+    answers.emit(answers.View(lambda _, one: show(one)), target, result, output)
 
 
 def _customizations(filenames: tuple[str, ...], target: Target) -> list[dict[str, Any]]:
@@ -134,7 +134,7 @@ def _subject(
         raise click.UsageError("expected APIVERSION/KIND/NAME, such as apps/v1/Deployment/web")
     api_version, kind, name = str(reference).rsplit("/", 2)
     ref = {"apiVersion": api_version, "kind": kind, "name": name}
-    namespace = target.namespace_of({}) if target.uses_context else target.namespace
+    namespace = target.namespace if target.snapshots or target.cluster else target.namespace_of({})
     return target.source() | {"objectRef": ref | {"namespace": namespace}}
 
 

@@ -46,7 +46,7 @@ def command(
     filenames: tuple[str, ...], instance_types: str | None, mode: str, output: str, **where: Any
 ) -> None:
     """Plan the cheapest nodes for a cluster's pending pods, or for manifests, or launch them."""
-    target = Target(**where)
+    target = Target(**where, needs_cluster=not filenames)
     request = _of_manifests(filenames, target) if filenames else target.source()
     if "objects" in request and not instance_types:
         raise click.UsageError("give --instance-types FILE")
@@ -54,8 +54,7 @@ def command(
         "instanceTypes": inputs.catalog(instance_types, target.settings),
         "mode": mode.title(),
     }
-    title = "manifests" if filenames else target.title
-    answers.emit(VIEW, title, running.run(target, "provision", request), output)
+    answers.emit(VIEW, target, running.run(target, "provision", request), output)
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def command(output: str, **where: Any) -> None:
     Exits with 1 if any cluster fails or is not ready.
     """
     target = Target(**where)
-    answers.emit(VIEW, target.title, running.ask(target, "status", {}), output)
+    answers.emit(VIEW, target, running.ask(target, "status", {}), output)
 
 
 def show(title: str, result: Result) -> None:

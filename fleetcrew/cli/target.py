@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import inputs, options
+from fleetcrew.cli import display, inputs, options, terminal
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
@@ -28,6 +28,9 @@ class Target:
     namespace: str | None = None
     request_timeout: float | None = None
     gateway: str | None = None
+    needs_cluster: bool = True
+    """False if the question is about files alone, and no current context stands in."""
+    _has_warned: bool = False
     _of_context: Cluster | None = None
 
     def __post_init__(self) -> None:
@@ -56,8 +59,15 @@ class Target:
     @property
     def title(self) -> str:
         if self.uses_context:
-            return self._context_name
-        return self.cluster or ("snapshot" if self.snapshots else "fleet")
+            return self._context_name if self.needs_cluster else "manifests"
+        return self.cluster or "snapshot"
+
+    @cached_property
+    def fleet_contexts(self) -> dict[str, str]:
+        """If the fleet is the kubeconfig: each cluster's context, by which people know it."""
+        if not self.is_fleet or self.gateway or self.settings.clusters is not None:
+            return {}
+        return {kubeconfig.cluster_name(name): name for name in self._contexts.namespaces}
 
     @property
     def is_fleet(self) -> bool:
@@ -93,8 +103,22 @@ class Target:
         if named := self.namespace or (isinstance(metadata, dict) and metadata.get("namespace")):
             return named
         if not self.uses_context:
+            if not self._has_warned:
+                self._warn_of_context_namespaces()
             return DEFAULT_NAMESPACE
         return self._contexts.namespaces.get(self._context_name) or DEFAULT_NAMESPACE
+
+    def _warn_of_context_namespaces(self) -> None:
+        """A fleet gets one question, so the namespace of a context cannot count there."""
+        self._has_warned = True
+        namespaces = self._contexts.namespaces if self.fleet_contexts else {}
+        if own := [
+            name for name, each in namespaces.items() if each not in ("", DEFAULT_NAMESPACE)
+        ]:
+            terminal.complain(
+                f"warning: the namespace is {DEFAULT_NAMESPACE} in every cluster, although "
+                f"{display.first_few(own)} set another; give -n"
+            )
 
     def own_fleet(self) -> Fleet | None:
         """In place of that of the settings. Call `source` first."""

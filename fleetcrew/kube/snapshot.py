@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+import msgspec
 
 from fleetcrew.errors import JobError, invalid, placed, quoted
 from fleetcrew.kube import values
@@ -16,7 +18,9 @@ R = TypeVar("R")
 _MAX_LIST_NESTING = 200
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """Hidden from the collector, which would walk a large snapshot again and again."""
+
     place: str
     api_version: Any
     kind: str

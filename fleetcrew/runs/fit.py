@@ -1,7 +1,8 @@
 import dataclasses
+import re
 from typing import Any
 
-from fleetcrew.errors import within
+from fleetcrew.errors import JobError, within
 from fleetcrew.jobs.estimate.quotas import RESOURCE_QUOTA, ResourceQuota
 from fleetcrew.jobs.fit import replica as replicas
 from fleetcrew.jobs.fit import report
@@ -20,8 +21,10 @@ def run(request: FitRequest, context: Context) -> Result:
     replica = _replica(request, survey, context)
     with within("workload"):
         wanted = replica.count(request.replicas)
-    quotas = Listing(RESOURCE_QUOTA, ResourceQuota, replica.pod.namespace)
-    quota = report.tightest_quota(replica, survey.source.reduce(quotas, list))
+    quotas = survey.source.reduce(
+        Listing(RESOURCE_QUOTA, ResourceQuota, replica.pod.namespace), list
+    )
+    quota = report.tightest_quota(replica, quotas)
     allowed = min(wanted, quota.replicas) if quota else wanted
 
     found = survey.inventory()
@@ -38,6 +41,8 @@ def run(request: FitRequest, context: Context) -> Result:
         has_catalog=bool(found.types),
         capacity_types=list(request.capacity_types),
         other_pending_pods=sum(not (pod.node or pod.is_terminal) for pod in found.pods),
+        namespace_quotas=quotas,
+        node_names={node.name for node in found.nodes},
     )
     return report.result(survey.solve(inventory), replica, circumstances)
 
@@ -55,7 +60,12 @@ def _replica(request: FitRequest, survey: provision.Survey, context: Context) ->
     own = _composed(interpret.KIND, fields, request, context)
     if request.customizations is not None:
         own = own.model_copy(update={"customizations": request.customizations})
-    interpreted = interpret.answer(own, survey.source, context)
+    try:
+        interpreted = interpret.answer(own, survey.source, context)
+    except JobError as error:  # interpret calls the workload `object`
+        raise JobError(
+            re.sub(r"^object\b(?=[.:])", "workload", error.message), error.code
+        ) from None
     with within("workload"):
         return replicas.of(Fields(request.workload), interpreted)
 

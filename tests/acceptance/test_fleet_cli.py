@@ -97,6 +97,26 @@ def test_no_text_in_csv_becomes_a_formula_or_another_cell(tmp_path, name, cell):
     assert (done.returncode, list(rows(done))) == (1, [cell])
 
 
+def test_a_narrow_terminal_shows_a_context_whole_and_under_its_own_name(tmp_path):
+    arn = "arn:aws:eks:eu-central-1:111122223333:cluster/payments-production-blue"
+    config = write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", {}, context=arn)
+
+    _, drawn = on_a_terminal("status", "--all-clusters", columns=80, KUBECONFIG=config, NO_COLOR=1)
+
+    assert f"{arn}  NotReady  ClusterNotReachable" in drawn
+
+
+def test_a_fleet_is_asked_about_one_namespace_and_says_so_if_a_context_has_its_own(tmp_path):
+    config = write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", {})
+    config.write_text(config.read_text().replace('"user": "test"}', '"namespace": "shop"}'))
+
+    def warnings(*more):
+        asked = ("estimate", "-f", "-", "--all-clusters", *more)
+        return fleetcrew(*asked, stdin=json.dumps(deployment()).encode(), KUBECONFIG=config).stderr
+
+    assert ("test set another; give -n" in warnings(), warnings("-n", "shop")) == (True, "")
+
+
 def test_an_empty_fleet_is_never_silent(fleet):
     unmatched = fleet("status", "--cluster-selector", "env=test", "-o", "json")
     nowhere = fleetcrew("status", "--all-clusters")

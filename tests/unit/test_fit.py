@@ -64,6 +64,25 @@ def test_the_templates_labels_count_against_pods_that_are_already_there():
     assert split(fit(workload, old, *nodes, pool(), instanceTypes=CATALOG)) == (1, 2, {})
 
 
+def test_the_pods_of_a_job_carry_its_name_as_a_label():
+    apart = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"job-name": "web"}}}
+    rule = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+    job = deployment(spec={"affinity": rule}) | {"apiVersion": "batch/v1", "kind": "Job"}
+
+    result = fit(job, node("a", labels={HOSTNAME: "a"}), replicas=3)
+
+    assert split(result) == (1, 0, {"NoNodePool": 2})
+
+
+def test_a_quota_on_limits_and_a_node_that_is_not_there_yet_are_warned_of():
+    claim = node("coming") | {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}
+
+    result = fit(deployment(replicas=3, cpu="1"), claim, quota(**{"limits.cpu": "1"}))
+
+    on_limits, on_claims = result["warnings"]
+    assert ("quota team" in on_limits, "3 are on NodeClaims" in on_claims) == (True, True)
+
+
 def test_spot_is_bought_only_when_asked_for():
     spot = instance_type("spare", 4, 0.01)
     spot["offerings"][0]["Requirements"][1]["values"] = ["spot"]
@@ -129,7 +148,11 @@ def test_what_the_answer_leaves_out_is_said():
         (deployment(replicas=100_001), {}, "workload: has 100,001 replicas"),
         (deployment(), {"replicas": -1}, "replicas:"),
         (deployment(), {"capacityTypes": ["Spot"]}, "capacityTypes[0]"),
-        (deployment(cpu="lots"), {}, "'lots' is not a quantity"),
+        (
+            deployment(cpu="lots"),
+            {},
+            "workload.spec.template.spec: container 'app': cpu: 'lots' is not a quantity",
+        ),
         (deployment(spec={"tolerations": "all"}), {}, "tolerations"),
         ({"kind": "Deployment"}, {}, "workload: needs `apiVersion`"),
     ],

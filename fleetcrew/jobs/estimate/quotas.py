@@ -50,15 +50,22 @@ class ResourceQuota(Object, frozen=True):
     spec: _Spec = _Spec()
     status: _Status = _Status()
 
+    def applies(self, demand: Mapping[str, int], priority_class: str) -> bool:
+        scopes = [_Scope(name, "Exists") for name in self.spec.scopes]
+        scopes += self.spec.scope_selector.match_expressions
+        return all(scope.matches(demand, priority_class) for scope in scopes)
+
+    @property
+    def hard(self) -> ResourceList:
+        return self.status.hard or self.spec.hard
+
 
 def fit(quota: ResourceQuota, demand: Mapping[str, int], priority_class: str) -> room.Fit | None:
     """None if the quota does not apply, or limits nothing that a replica takes."""
-    scopes = [_Scope(name, "Exists") for name in quota.spec.scopes]
-    scopes += quota.spec.scope_selector.match_expressions
-    if not all(scope.matches(demand, priority_class) for scope in scopes):
+    if not quota.applies(demand, priority_class):
         return None
     with within(f"ResourceQuota {quoted(quota.name)}"):
-        hard, used = _nanos(quota.status.hard or quota.spec.hard), _nanos(quota.status.used)
+        hard, used = _nanos(quota.hard), _nanos(quota.status.used)
     taken = {key: nanos for key in hard if (nanos := _nanos_taken(key, demand))}
     return room.fit(resources.minus(hard, used), taken) if taken else None
 

@@ -1,7 +1,6 @@
 """Memory samples, and the Kubernetes objects that carry them."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from fleetcrew.errors import JobError, invalid, placed, quoted, within
 from fleetcrew.jobs.evict import objects
@@ -18,7 +17,7 @@ KOORDINATOR = ApiType(
 _CLOCK_SKEW_SECONDS = 60
 
 
-class Sample(NamedTuple):
+class Sample(Value, frozen=True):
     memory_bytes: int | None
     time: float | None
 

@@ -12,6 +12,11 @@ from fleetcrew.jobs.provision.pods import Pod
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import values, workloads
 from fleetcrew.kube.fields import Fields
+from fleetcrew.kube.pod_request import PodRequests
+from fleetcrew.kube.resources import Amounts
+
+_NO_REQUEST = "The script gives no resourceRequest, so only pod slots are counted."
+_JOB_NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 
 
 class Replica(NamedTuple):
@@ -25,6 +30,9 @@ class Replica(NamedTuple):
         if asked is None and not 0 <= self.own_count <= MAX_REPLICAS:
             raise invalid(f"has {self.own_count:,} replicas; ask about 0 to {MAX_REPLICAS:,}")
         return self.own_count if asked is None else asked
+
+    def demand(self) -> Amounts:
+        return {name: amount for name, amount in PodRequests().of(self.pod).items() if amount}
 
     def copies(self, count: int) -> list[Pod]:
         metadata = self.pod.metadata
@@ -48,7 +56,8 @@ def of(workload: Fields, interpreted: Result) -> Replica:
         "affinity": {"nodeAffinity": affinity},
     }
     pod = _pod(workload, {}, spec)
-    return Replica(pod, needs.get("priorityClassName", ""), interpreted["replicas"], [])
+    warnings = [] if needs.get("resourceRequest") else [_NO_REQUEST]
+    return Replica(pod, needs.get("priorityClassName", ""), interpreted["replicas"], warnings)
 
 
 def _of_template(workload: Fields) -> Replica:
@@ -64,13 +73,20 @@ def _of_template(workload: Fields) -> Replica:
         for volume in spec.each("volumes")
         if not (volume.has("ephemeral") or volume.text("name") in templated)
     ]
-    labels = template.at("metadata", "labels").raw
+    labels = _added_labels(workload) | template.at("metadata", "labels").raw
     return Replica(
         _pod(workload, labels, spec.raw | {"nodeName": None, "volumes": volumes}),
         spec.text("priorityClassName"),
         builtin_replicas.count(workload.text("kind"), workload, absent=1),
         list(_left_out(workload, spec)),
     )
+
+
+def _added_labels(workload: Fields) -> dict[str, str]:
+    """What the API server adds to the template, and a rule between pods may name."""
+    if workload.text("kind") != "Job" or workload.at("spec").flag("manualSelector"):
+        return {}
+    return dict.fromkeys(_JOB_NAME_LABELS, workload.at("metadata").text("name"))
 
 
 def _pod(workload: Fields, labels: dict[str, Any], spec: dict[str, Any]) -> Pod:

@@ -1,13 +1,12 @@
 """The result of the job: a provisioning plan, counted in replicas."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fleetcrew.jobs.estimate import quotas
 from fleetcrew.jobs.fit.replica import Replica
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube.pod_request import PodRequests
 
 _OFFERING = ("nodePool", "instanceType", "zone", "capacityType")
 
@@ -24,11 +23,10 @@ class QuotaRoom(NamedTuple):
 
 
 def tightest_quota(replica: Replica, among: Iterable[quotas.ResourceQuota]) -> QuotaRoom | None:
-    demand = {name: amount for name, amount in PodRequests().of(replica.pod).items() if amount}
     rooms = (
         QuotaRoom(fit.replicas, quota.name, fit.limited_by)
         for quota in among
-        if (fit := quotas.fit(quota, demand, replica.priority_class))
+        if (fit := quotas.fit(quota, replica.demand(), replica.priority_class))
     )
     return min(rooms, default=None)
 
@@ -42,6 +40,8 @@ class Circumstances(NamedTuple):
     has_catalog: bool
     capacity_types: list[str]
     other_pending_pods: int
+    namespace_quotas: Sequence[quotas.ResourceQuota]
+    node_names: Container[str]
 
 
 def result(plan: Result, replica: Replica, given: Circumstances) -> Result:
@@ -57,7 +57,7 @@ def result(plan: Result, replica: Replica, given: Circumstances) -> Result:
         ],
         "unplaced": sorted(_unplaced(plan, given), key=lambda entry: entry["reason"]),
         "skippedNodePools": plan["skippedNodePools"],
-        "warnings": [*replica.warnings, *_warnings(replica, given)],
+        "warnings": [*replica.warnings, *_warnings(plan, replica, given)],
     }
 
 
@@ -86,7 +86,7 @@ def _why_nothing_is_offered(plan: Result, given: Circumstances) -> dict[str, str
     return {"message": f"no NodePool allows any {' or '.join(given.capacity_types)} offering"}
 
 
-def _warnings(replica: Replica, given: Circumstances) -> Iterator[str]:
+def _warnings(plan: Result, replica: Replica, given: Circumstances) -> Iterator[str]:
     if replica.pod.spec.has_preferences:
         yield "Preferences (preferred affinity, ScheduleAnyway spread) are ignored."
     if given.other_pending_pods:
@@ -94,3 +94,10 @@ def _warnings(replica: Replica, given: Circumstances) -> Iterator[str]:
             f"The cluster's own pending pods ({given.other_pending_pods:,}) are left out: "
             "they may take this room first."
         )
+    for quota in given.namespace_quotas:
+        is_on_limits = any(key.startswith("limits.") for key in quota.hard)
+        if is_on_limits and quota.applies(replica.demand(), replica.priority_class):
+            yield f"What the quota {quota.name} says of limits is left out: it may allow fewer."
+    claims = (node for node in plan["existingNodes"] if node["name"] not in given.node_names)
+    if awaited := sum(len(claim["pods"]) for claim in claims):
+        yield f"Of those on existing nodes, {awaited:,} are on NodeClaims that have no Node yet."
