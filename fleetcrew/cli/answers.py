@@ -55,6 +55,13 @@ def emit(view: View, target: Target, result: Result, output: str) -> None:
     exit_if_faulty(result)
 
 
+def answered(result: Result) -> list[Result]:
+    """The result of each cluster that has one, whether one was asked or a fleet."""
+    if "clusters" not in result:
+        return [result]
+    return [row["result"] for row in result["clusters"] if "result" in row]
+
+
 def exit_if_faulty(result: Result) -> None:
     if any(map(_fault, result.get("clusters", [{"result": result}]))):
         click.get_current_context().exit(1)
@@ -95,9 +102,8 @@ def _write_csv(view: View, rows: list[Result]) -> None:
 
 def show_fleet(view: View, rows: list[Result]) -> None:
     rows = _in_order(view, rows)
-    answered = [row["result"] for row in rows if "result" in row]
-    if view.banner and answered:
-        display.line(view.banner(answered[0]))
+    if view.banner and (results := answered({"clusters": rows})):
+        display.line(view.banner(results[0]))
     if view.columns:
         _show_table(view.columns, rows)
         return

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options, running
+from fleetcrew.cli import answers, display, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -70,7 +70,19 @@ def command(
         "maxNoOfPodsToEvictPerNode": max_per_node,
         "evictableNamespaces": {"include": [target.namespace]} if target.namespace else None,
     }
-    answers.emit(VIEW, target, running.ask(target, "evict", request), output)
+    result = running.ask(target, "evict", request)
+    if any(map(_was_forbidden, answers.answered(result))):
+        terminal.complain(
+            "warning: the API server forbade evictions; if the role is the cause, "
+            "grant the one that `fleetcrew rbac --config FILE --cluster NAME` prints"
+        )
+    answers.emit(VIEW, target, result, output)
+
+
+def _was_forbidden(result: Result) -> bool:
+    return any(
+        pod["reason"] == "Forbidden" for node in result["nodes"] for pod in node["passedOver"]
+    )
 
 
 def show(title: str, result: Result) -> None:
@@ -84,10 +96,10 @@ def show(title: str, result: Result) -> None:
         _show_node(node, verb)
     _show_others([node for node in result["nodes"] if node not in looked_at])
     display.line()
-    count = result["victimCount"]
-    display.line(
-        styled(title, "bold"), f": {count} {'pod' if count == 1 else 'pods'} {verb.lower()}."
-    )
+    pods = readable.counted(result["victimCount"], "pod")
+    display.line(styled(title, "bold"), f": {pods} {verb.lower()}.")
+    if any(node["outcome"] == "Disabled" for node in result["nodes"]):
+        display.line("--enable sends `policy.enable`, for where the cluster's defaults do not.")
 
 
 def _show_node(node: Result, verb: str) -> None:

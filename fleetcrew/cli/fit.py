@@ -58,7 +58,16 @@ def command(
     result = running.run(target, "fit", source | request)
     if output in ("table", "csv"):
         _warn(result.get("clusters", ()))
+        if instance_types and any(map(_lacks_a_pool, answers.answered(result))):
+            terminal.complain(
+                "note: nodes are priced only for a cluster's NodePools; "
+                "without any, `fleetcrew provision -f` prices manifests"
+            )
     answers.emit(VIEW, target, result, output)
+
+
+def _lacks_a_pool(result: Result) -> bool:
+    return any(each["reason"] == "NoNodePool" for each in result["unplaced"])
 
 
 def _warn(rows: list[Result]) -> None:
@@ -75,7 +84,7 @@ def show(title: str, result: Result) -> None:
     display.line(
         styled(title, "bold"),
         f": of {result['replicas']:,} replicas, ",
-        styled(f"{result['onExistingNodes']:,} run now", "bold green"),
+        styled(f"{result['onExistingNodes']:,} fit on today's nodes", "bold green"),
         f", {result['onNewNodes']:,} on new nodes for ",
         styled(f"{result['totalPrice']:,.4f} an hour", "bold"),
         *([", and ", styled(f"{unplaced:,} nowhere", "bold red")] if unplaced else []),
@@ -114,7 +123,7 @@ def _to_buy(result: Result) -> str | None:
 VIEW = View(
     show,
     columns=[
-        Column(">Run now", itemgetter("onExistingNodes")),
+        Column(">Fit now", itemgetter("onExistingNodes")),
         Column(">On new nodes", itemgetter("onNewNodes")),
         Column(">Unplaced", _unplaced),
         Column(">Hourly", lambda result: float(result["totalPrice"])),

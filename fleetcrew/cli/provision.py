@@ -11,9 +11,10 @@ from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE
 from fleetcrew.jobs.request import Result
+from fleetcrew.kube import readable
 
 _PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
-_LAUNCH = styled(" LAUNCH: these nodes were really ordered ", "bold reverse red")
+_LAUNCH = styled(" LAUNCH: every new node below was really ordered ", "bold reverse red")
 _OFFERING = {"Pool": "nodePool", "Type": "instanceType", "Zone": "zone", "Capacity": "capacityType"}
 _ON_DEMAND = {"key": CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}
 _ANY_POOL = {
@@ -77,9 +78,9 @@ def show(_title: str, result: Result) -> None:
     counts, nodes = result["summary"], _bought(result)
     display.line(_banner(result))
     display.line(
-        f"Of {counts['pending']:,} pending pods, ",
+        f"Of {readable.counted(counts['pending'], 'pending pod')}, ",
         f"{counts['onExistingNodes']:,} fit on existing nodes and ",
-        f"{_pods(nodes):,} on {len(nodes):,} new ones, for ",
+        f"{_pods(nodes):,} on {readable.counted(len(nodes), 'new one')}, for ",
         styled(f"{_price(nodes):,.4f} an hour", "bold"),
         ".",
     )
@@ -98,6 +99,10 @@ def show(_title: str, result: Result) -> None:
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
+    if machines := [
+        each["providerID"] for each in result.get("launches", ()) if each["providerID"]
+    ]:
+        display.line(f"Machines: {display.first_few(machines)}. `fleetcrew actions` lists all.")
     for launch in result.get("launches", ()):
         if error := launch.get("error"):
             display.line(f"The launch {launch['id']} failed. {error['code']}: {error['message']}")

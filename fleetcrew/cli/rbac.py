@@ -23,6 +23,8 @@ def command(cluster: str | None, output: str) -> None:
     """
     settings = options.load_settings()
     clusters = [Fleet.of(settings).named(cluster)] if cluster else settings.clusters or []
+    if cluster and settings.clusters is None:
+        terminal.complain("note: this role only reads; give --config for what a cluster allows")
     if len({frozenset(_permissions(each)) for each in clusters}) > 1:
         terminal.complain("note: the clusters need different roles; give --cluster for one's own")
         clusters = []

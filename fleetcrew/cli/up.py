@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from fleetcrew import logs, settings
-from fleetcrew.cli import options
+from fleetcrew.cli import options, terminal
 from fleetcrew.stack import local
 
 
@@ -43,3 +43,13 @@ def announce(stack: local.Stack) -> None:
     click.echo(f"  export FLEETCREW_GATEWAY={stack.gateway_url}")
     token = f"$(cat {shlex.quote(str(stack.token_file))})" if stack.token_file else "<your token>"
     click.echo(f"  export FLEETCREW_TOKEN={token}")
+    if not (stack.token_file or _can_read(stack.settings)):
+        terminal.complain(
+            "warning: no token of the settings has the scope plan or write, and with `tokens` "
+            "none is made; add one, or set FLEETCREW_ADMIN_TOKEN"
+        )
+
+
+def _can_read(loaded: settings.Settings) -> bool:
+    scopes = {scope for token in loaded.tokens for scope in token.scopes}
+    return bool(loaded.admin_token or scopes & {"plan", "write"})

@@ -99,7 +99,11 @@ class Gate:
 
     def _paused(self, pause: Pause) -> JobError:
         why = f" ({pause.reason})" if pause.reason else ""
-        way_out = "; `fleetcrew resume` ends that" if pause.at else ""
+        way_out = (
+            f"; `fleetcrew resume {pause.cluster or '--all-clusters'}` ends that"
+            if pause.at
+            else ""
+        )
         where = pause.cluster or "the fleet"
         return JobError(f"{self.action} is paused in {where} by {pause.by}{why}{way_out}", "Paused")
 

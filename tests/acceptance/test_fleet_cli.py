@@ -154,3 +154,16 @@ def test_the_shell_completes_commands_flags_clusters_and_files(fleet, tmp_path, 
     done = fleet(_FLEETCREW_COMPLETE="bash_complete", KUBECONFIG=config, **words)
 
     assert done.stdout.split() == offered
+
+
+def test_a_catalog_that_no_pool_can_use_is_pointed_out(fleet):
+    asked = ("fit", "-f", "app", "--replicas", "9", "--instance-types", "cheap.types", "--cluster")
+
+    assert "provision -f" in fleet(*asked, "bare").stderr
+    assert fleet(*asked, "cheap").stderr == ""
+
+
+def test_a_role_printed_without_the_settings_says_that_it_only_reads(tmp_path):
+    config = write_kubeconfig(tmp_path / "config", "http://127.0.0.1:1", {})
+
+    assert "only reads" in fleetcrew("rbac", "--cluster", "test", KUBECONFIG=config).stderr

@@ -93,6 +93,19 @@ def test_jobs_that_are_unfinished_when_up_stops_run_after_it_starts_again(up, tm
     assert [client.get(job["id"], wait=60)["state"] for job in jobs] == ["succeeded"] * 3
 
 
+def test_up_warns_when_no_token_of_the_settings_can_read(tmp_path, cleanup):
+    (tmp_path / "secret").write_text("secret")
+    token = {"name": "alerts", "tokenFile": "secret", "scopes": ["trigger"]}
+    (tmp_path / "settings").write_text(json.dumps({"tokens": [token]}))
+    command = [FLEETCREW, "up", "--config", tmp_path / "settings", "--data-dir", tmp_path / "data"]
+    command += ["--workers", 1, "--port", free_port(), "--flower-port", free_port()]
+
+    running = cleanup(Process(command, tmp_path / "log"))
+
+    until(lambda: "no token of the settings has the scope plan" in running.log, seconds=120)
+    assert running.stop() == 0
+
+
 def test_no_part_outlives_a_killed_up(up):
     stack = up()
     stack.client.run("status", SNAPSHOT)

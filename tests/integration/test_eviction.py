@@ -201,6 +201,18 @@ def test_each_reply_to_an_eviction(service, proxy, hot, answer, posts, outcome, 
     assert ("denied by policy" in json.dumps(node)) == ("Refused" in spared)
 
 
+def test_the_command_points_to_the_role_when_evictions_are_forbidden(service, proxy, hot):
+    proxy.fault = lambda asked: is_eviction(asked) and Answer(403, {"message": "no"})
+    request = hot.request("DryRun")
+
+    done = service.cli(
+        *("evict", "--cluster", request["cluster"], "--node", request["node"]),
+        *("--mode", "dry-run", "--enable"),
+    )
+
+    assert "fleetcrew rbac" in done.stderr
+
+
 def test_an_eviction_whose_answer_is_lost_is_confirmed_by_reading_the_pod(service, proxy, hot):
     proxy.fault = lambda asked: is_eviction(asked) and proxy.forward(asked) and None
 

@@ -72,7 +72,7 @@ def test_fit_ranks_the_clusters_that_answer_before_those_that_fail(kubeconfig):
 
     rows = list(csv.DictReader(done.stdout.splitlines()))
     assert [row["Cluster"] for row in rows] == [*HEALTHY, *FAULTS]
-    assert {(row["Run now"], row["Unplaced"]) for row in rows[:37]} == {("3", "2")}
+    assert {(row["Fit now"], row["Unplaced"]) for row in rows[:37]} == {("3", "2")}
     assert all(FAULTS[row["Cluster"]] in row["Message"] for row in rows[37:])
 
 

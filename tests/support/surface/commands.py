@@ -3,8 +3,19 @@
 import click
 
 from fleetcrew import cli
+from tests.support.processes import ROOT, fleetcrew
 
 _BOUNDS = ("min", "max")
+_EXAMPLES = ROOT / "config/examples"
+_MANIFEST = ("-f", _EXAMPLES / "deployment.yaml")
+_FLAT_QUESTIONS = {
+    "status": (),
+    "estimate": _MANIFEST,
+    "evict": (),
+    "hints": _MANIFEST,
+    "provision": ("--instance-types", _EXAMPLES / "instance-types.yaml"),
+    "fit": _MANIFEST,
+}
 
 
 def facts():
@@ -12,6 +23,10 @@ def facts():
     context = click.Context(cli.main)
     for name in cli.main.list_commands(context):
         yield from _command(f"cli {name}", cli.main.get_command(context, name))
+    for name, more in _FLAT_QUESTIONS.items():
+        done = fleetcrew(name, *more, "--snapshot", _EXAMPLES / "snapshot.yaml", "-o", "csv")
+        for column in done.stdout.splitlines()[0].split(","):
+            yield f"cli {name} -o csv: has the column {column}"
 
 
 def _command(place, command):
