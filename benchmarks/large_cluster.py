@@ -1,6 +1,7 @@
 """Whole jobs on 5,000 nodes and 150,000 pods, paged over HTTP, and on a tenth of that."""
 
 import functools
+import gc
 import json
 import multiprocessing
 import os
@@ -96,6 +97,7 @@ def rows() -> Iterator[Row]:
 
         job("status", "tenth")()
         _model_seconds(tenth)
+        gc.freeze()  # or the baselines would pay for walking all that the servers hold
         took = alternating(
             {name: job("status", name) for name in ("large", "gzip", "tenth")}
             | {"json": lambda: _json_seconds(large), "models": lambda: _model_seconds(large)},

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import click
+
 from fleetcrew.cli import terminal
 from fleetcrew.documents import files
 from fleetcrew.errors import invalid, within
@@ -48,7 +50,10 @@ def saved_objects(name: str, settings: Settings) -> list[dict[str, Any]]:
 
 def _warn_of_misspelt_kinds(found: set[str]) -> None:
     """A job ignores the types that it does not read, and `node` would be one of them."""
-    read = {api_type.kind.lower(): api_type.kind for api_type in kinds.everything_read()}
+    command = click.get_current_context().command.name
+    # Not every kind's, since loading them all would slow each command's start.
+    types = kinds.named(command).reads if command in kinds.NAMES else kinds.everything_read()
+    read = {api_type.kind.lower(): api_type.kind for api_type in types}
     for kind in sorted(found - set(read.values())):
         if meant := read.get(re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()):
             terminal.complain(f"warning: the kind {kind!r} is ignored; did you mean {meant!r}?")

@@ -117,17 +117,18 @@ class LiveCluster:
         if listing.field_selector:
             query["fieldSelector"] = listing.field_selector
         while True:
-            yield (page := _decode(self.server.read(path, query), listing.shape, path))
+            yield (page := _decode(self.server.read(path, query), listing, path))
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token
 
 
-def _decode(body: bytes, shape: Any, path: str) -> _Page[Any]:
+def _decode(body: bytes, listing: Listing[Any], path: str) -> _Page[Any]:
+    shape, quickest = listing.shape, listing.skimmed_as or listing.shape
     try:
         try:
-            return msgspec.json.decode(body, type=_Page[shape])
+            return msgspec.json.decode(body, type=_Page[quickest])  # type: ignore[valid-type]
         except msgspec.ValidationError:  # perhaps only a null, which the slower way allows
-            return values.convert(msgspec.json.decode(body), _Page[shape])
+            return values.convert(msgspec.json.decode(body), _Page[shape])  # type: ignore[valid-type]
     except (ValueError, JobError) as error:
         raise ClusterError(f"GET {path} gave no Kubernetes list: {error}") from None

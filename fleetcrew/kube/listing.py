@@ -17,6 +17,8 @@ class Listing(Generic[T]):
     namespace: str | None = None
     field_selector: str | None = None
     """Saves a server work. A snapshot ignores it, so the job must not rely on it."""
+    skimmed_as: type[T] | None = None
+    """A shape that is quicker to decode a page into, and that a source may give instead."""
 
 
 class Source(Protocol):

@@ -40,7 +40,8 @@ class PodRequests:
         if (known := self._by_shape.get(shape)) is not None:
             return known
         try:
-            request = effective_request(spec, status) | {resources.PODS: 1}
+            read = pod.in_full()
+            request = effective_request(read.spec, read.status) | {resources.PODS: 1}
         except JobError as error:
             raise placed(error, f"Pod {quoted(f'{pod.namespace}/{pod.name}')}") from None
         if len(self._by_shape) >= _SHAPES_KEPT:

@@ -1,10 +1,10 @@
 """Pods, as far as their use of resources goes."""
 
-from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.resources import ResourceList
 from fleetcrew.kube.values import ApiType, Object, Value
 
 POD = ApiType("", "v1", "Pod", "pods", namespaced=True)
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 TERMINAL_PHASES = ("Succeeded", "Failed")
 
 
@@ -49,9 +49,10 @@ class Pod(Object, frozen=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
+    def in_full(self) -> "Pod":
+        """With its quantities readable, which those of a SkimmedPod are not."""
+        return self
+
     @property
     def is_terminal(self) -> bool:
         return self.status.phase in TERMINAL_PHASES
-
-
-UNFINISHED_PODS = Listing(POD, Pod, field_selector="status.phase!=Succeeded,status.phase!=Failed")

@@ -16,7 +16,7 @@ from fleetcrew.jobs.request import Result
 from fleetcrew.kube import times
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.nodes import NODE
-from fleetcrew.kube.pods import POD, UNFINISHED_PODS
+from fleetcrew.kube.pods import POD, UNFINISHED
 from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.kube.values import ApiType
 from fleetcrew.runs.context import Context
@@ -120,7 +120,7 @@ class Survey:
 
     @cached_property
     def pods(self) -> list[Pod]:
-        return self.listed(POD, Pod, UNFINISHED_PODS.field_selector)
+        return self.listed(POD, Pod, UNFINISHED)
 
 
 def run(request: ProvisionRequest, context: Context) -> Result:

@@ -10,7 +10,8 @@ from fleetcrew.jobs.status.request import StatusRequest
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.listing import Listing, Source
 from fleetcrew.kube.nodes import NODE, Node
-from fleetcrew.kube.pods import POD, UNFINISHED_PODS
+from fleetcrew.kube.pods import POD
+from fleetcrew.kube.skimmed_pods import UNFINISHED_PODS
 from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
