@@ -1,7 +1,7 @@
 """Pods whose quantities are still the JSON of their page.
 
-Replicas have the same bytes there, so only one of them needs to be read. That saves a fifth of a
-large `status` job.
+Replicas have the same bytes there, so only one of them needs to be read. That saves a quarter of the
+decoding, which is most of a large `status` job.
 """
 
 import msgspec
