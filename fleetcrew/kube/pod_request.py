@@ -33,15 +33,12 @@ class PodRequests:
         self._by_shape: dict[bytes, Amounts] = {}
 
     def of(self, pod: Pod) -> Mapping[str, int]:
-        spec, status = pod.spec, pod.status
-        shape = msgspec.json.encode(
-            (spec.containers, spec.init_containers, spec.resources, spec.overhead, status)
-        )
+        shape = msgspec.json.encode(pod.sizing())
         if (known := self._by_shape.get(shape)) is not None:
             return known
+        pod = pod.in_full()
         try:
-            read = pod.in_full()
-            request = effective_request(read.spec, read.status) | {resources.PODS: 1}
+            request = effective_request(pod.spec, pod.status) | {resources.PODS: 1}
         except JobError as error:
             raise placed(error, f"Pod {quoted(f'{pod.namespace}/{pod.name}')}") from None
         if len(self._by_shape) >= _SHAPES_KEPT:
@@ -53,8 +50,11 @@ class PodRequests:
 def _counted(written: ResourceList | None) -> _Nanos:
     if not written:
         return {}
-    counted = {name: value for name, value in written.items() if resources.is_counted(name)}
-    return {name: value.nanos for name, value in resources.read(counted).items()}
+    return {
+        name: resources.stored(name, value).nanos
+        for name, value in written.items()
+        if resources.is_counted(name)
+    }
 
 
 def _largest(*requests: _Nanos) -> _Nanos:

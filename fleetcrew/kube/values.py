@@ -68,6 +68,14 @@ def convert(value: object, shape: type[T], *, refuse_unknown: bool = False) -> T
         raise invalid(f"{path.lstrip('.')}: {problem}" if path else problem) from None
 
 
+def decode(text: bytes, shape: type[T]) -> T:
+    """`convert`, from JSON text."""
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.ValidationError:  # perhaps only a null, which the slower way allows
+        return convert(msgspec.json.decode(text), shape)
+
+
 def _without_nulls(value: Any, layout: inspect.Type, refuse_unknown: bool) -> Any:
     match layout, value:
         case inspect.UnionType(types=[present, *_]), _:

@@ -45,6 +45,18 @@ def test_a_skimmed_pod_requests_what_it_does_when_read_in_full(listed):
         assert shared.of(skimmed(written)) == PodRequests().of(values.convert(written, Pod))
 
 
+def test_replicas_that_differ_only_in_an_infeasible_resize_are_told_apart():
+    running = [{"name": "app", "resources": {"requests": {"cpu": "1"}}}]
+    shared = PodRequests()
+
+    def millicores(reason):
+        conditions = [{"type": "PodResizePending", "reason": reason}]
+        status = {"containerStatuses": running, "conditions": conditions}
+        return shared.of(skimmed(pod("web", cpu="2") | {"status": status}))["cpu"]
+
+    assert [millicores("Deferred"), millicores("Infeasible")] == [2000, 1000]
+
+
 def test_a_wrong_quantity_is_still_refused_by_the_pods_name():
     with pytest.raises(JobError, match=r"Pod 'default/web'.*'lots' is not a quantity"):
         PodRequests().of(skimmed(pod("web", cpu="lots")))
