@@ -19,8 +19,8 @@ from benchmarks.rows import Row
 from tests.support.kube import write_kubeconfig
 
 _NODES = 5000
-_ROUNDS = 3
-_SAMPLED_PAGES = 1
+_ROUNDS = 5
+_SAMPLE_STEP = 30
 _REQUESTS: dict[str, dict[str, Any]] = {
     "status": {},
     "estimate": {"replicaRequirements": {"resourceRequest": {"cpu": "1"}, "namespace": "shop"}},
@@ -60,16 +60,20 @@ def _json_seconds(server: PagedServer) -> float:
 
 
 def _model_seconds(server: PagedServer) -> float:
-    """From a sample of the pages of pods alone, scaled to all of them."""
+    """From a sample of the same pages, scaled to all of them."""
     from kubernetes.client import ApiClient
 
-    pages, client = server.pages["/api/v1/pods"], ApiClient()
+    client = ApiClient()
 
-    def fill(page: bytes) -> None:
-        assert client.deserialize(page.decode(), "V1PodList", "application/json").items
+    def fill(page: bytes, model: str) -> None:
+        assert client.deserialize(page.decode(), model, "application/json").items
 
-    sampled = sum(cpu_seconds(functools.partial(fill, page)) for page in pages[:_SAMPLED_PAGES])
-    return sampled * len(pages) / _SAMPLED_PAGES
+    seconds = 0.0
+    for path, model in (("/api/v1/nodes", "V1NodeList"), ("/api/v1/pods", "V1PodList")):
+        sample = server.pages[path][::_SAMPLE_STEP]
+        took = sum(cpu_seconds(functools.partial(fill, page, model)) for page in sample)
+        seconds += took * len(server.pages[path]) / len(sample)
+    return seconds
 
 
 def _configure(folder: Path, urls: dict[str, str]) -> None:

@@ -33,7 +33,10 @@ class PodRequests:
         self._by_shape: dict[bytes, Amounts] = {}
 
     def of(self, pod: Pod) -> Mapping[str, int]:
-        shape = msgspec.json.encode(pod.sizing())
+        spec = pod.spec
+        shape = msgspec.json.encode(
+            (spec.containers, spec.init_containers, spec.resources, spec.overhead, pod.status)
+        )
         if (known := self._by_shape.get(shape)) is not None:
             return known
         pod = pod.in_full()

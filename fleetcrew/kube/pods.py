@@ -49,11 +49,6 @@ class Pod(Object, frozen=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
-    def sizing(self) -> tuple[object, ...]:
-        """All that its request depends on."""
-        spec = self.spec
-        return spec.containers, spec.init_containers, spec.resources, spec.overhead, self.status
-
     def in_full(self) -> "Pod":
         """With its quantities readable, which those of a SkimmedPod are not."""
         return self

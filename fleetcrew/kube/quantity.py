@@ -3,7 +3,7 @@
 import enum
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fleetcrew.errors import JobError, invalid, quoted
@@ -23,7 +23,6 @@ _TEXT = re.compile(
 _SIGNIFICANT_DIGITS = 100
 # Ten to this power is above the cap, and its inverse is below 10^-9 even times 2^60.
 _SATURATING_POWER = 40
-# A cluster repeats a few spellings many thousand times.
 _SPELLINGS_KEPT = 2048
 _USUAL_LENGTH = 32
 
@@ -43,10 +42,23 @@ class Quantity(NamedTuple):
         return _text(self.nanos, self.format)
 
 
+def remembered(read: Callable[[object], Quantity]) -> Callable[[object], Quantity]:
+    """A cluster repeats a few spellings many thousand times."""
+    cached = functools.lru_cache(_SPELLINGS_KEPT)(read)
+
+    @functools.wraps(read)
+    def read_once(value: object) -> Quantity:
+        is_usual = type(value) is str and len(value) <= _USUAL_LENGTH
+        return cached(value) if is_usual else read(value)
+
+    return read_once
+
+
+@remembered
 def parse(value: object) -> Quantity:
     """Read a JSON string or number, rounding its magnitude up and capping it at 2^63-1."""
     if isinstance(value, str):
-        return (_parse_usual if len(value) <= _USUAL_LENGTH else _parse_text)(value)
+        return _parse_text(value)
     if isinstance(value, float):
         return Quantity(_parse_text(repr(value)).nanos)
     if isinstance(value, int) and not isinstance(value, bool):
@@ -85,9 +97,6 @@ def _parse_text(text: str) -> Quantity:
     if form is Format.BINARY_SI and 0 < nanos < NANOS_PER_UNIT:
         form = Format.DECIMAL_SI
     return Quantity(-nanos if parts["sign"] == "-" else nanos, form)
-
-
-_parse_usual = functools.lru_cache(_SPELLINGS_KEPT)(_parse_text)
 
 
 def _bounded_integer(text: str) -> int:

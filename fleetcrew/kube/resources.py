@@ -1,6 +1,5 @@
 """Resource lists, and the whole units in which kube-scheduler counts them."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,10 +14,6 @@ Amounts = dict[str, int]
 """Scheduler units: millicores for cpu, whole units for everything else."""
 
 PODS = "pods"
-
-# A cluster repeats a few spellings many thousand times.
-_SPELLINGS_KEPT = 2048
-_USUAL_LENGTH = 32
 
 
 def is_hugepages(name: str) -> bool:
@@ -40,21 +35,18 @@ def read(written: Mapping[str, Any]) -> dict[str, Quantity]:
 
 
 def stored(name: str, value: object) -> Quantity:
-    is_usual = type(value) is str and len(value) <= _USUAL_LENGTH
     try:
-        return _stored_usual(value) if is_usual else _stored(value)
+        return _stored(value)
     except JobError as error:
         raise placed(error, name) from None
 
 
+@quantity.remembered
 def _stored(value: object) -> Quantity:
     nanos, form = quantity.parse(0 if value is None else value)
     if nanos < 0:
         raise invalid(f"{quoted(value)} is negative; use 0 or more")
     return Quantity(quantity.divide_up(nanos, NANOS_PER_MILLI) * NANOS_PER_MILLI, form)
-
-
-_stored_usual = functools.lru_cache(_SPELLINGS_KEPT)(_stored)
 
 
 def nanos_per_unit(name: str) -> int:

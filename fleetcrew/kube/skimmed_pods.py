@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from fleetcrew.kube import values
 from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.pods import POD, UNFINISHED, Pod
+from fleetcrew.kube.pods import POD, UNFINISHED, Pod, PodCondition
 from fleetcrew.kube.values import Value
 
 _ABSENT = Raw(b"null")
@@ -37,22 +37,14 @@ class _ContainerStatus(Value, frozen=True):
 
 class _Status(Value, frozen=True):
     phase: str = ""
-    conditions: Raw = _ABSENT
+    conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
 
 class SkimmedPod(Pod, frozen=True):
-    metadata: Raw = _ABSENT  # type: ignore[assignment]
     spec: _Spec = _Spec()  # type: ignore[assignment]
     status: _Status = _Status()  # type: ignore[assignment]
-
-    def sizing(self) -> tuple[object, ...]:
-        """Conditions have times, so they tell pods apart only where one may matter."""
-        spec, status = self.spec, self.status
-        conditions = status.conditions if b"Infeasible" in bytes(status.conditions) else None
-        declared = (spec.containers, spec.init_containers, spec.resources, spec.overhead)
-        return declared, status.container_statuses, status.init_container_statuses, conditions
 
     def in_full(self) -> Pod:
         return values.decode(msgspec.json.encode(self), Pod)
