@@ -81,8 +81,8 @@ def _fault(row: Result) -> Fault | None:
 def _in_order(view: View, rows: list[Result]) -> list[Result]:
     if (rank := view.rank) is None:
         return rows
-    answered = sorted((row for row in rows if "result" in row), key=lambda row: rank(row["result"]))
-    return answered + [row for row in rows if "result" not in row]
+    ranked = sorted((row for row in rows if "result" in row), key=lambda row: rank(row["result"]))
+    return ranked + [row for row in rows if "result" not in row]
 
 
 def _values(columns: Sequence[Column], row: Result) -> list[Any]:

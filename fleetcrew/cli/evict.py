@@ -142,12 +142,8 @@ def _show_others(nodes: list[Result]) -> None:
     display.groups(["Other nodes", ">Nodes", ""], by_outcome)
 
 
-def _victims(result: Result) -> list[Result]:
-    return [pod for node in result["nodes"] for pod in node["victims"]]
-
-
 def _released_bytes(result: Result) -> int:
-    return sum(pod["memoryBytes"] for pod in _victims(result))
+    return sum(pod["memoryBytes"] for node in result["nodes"] for pod in node["victims"])
 
 
 def _outcomes(result: Result) -> str | None:

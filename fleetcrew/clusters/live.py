@@ -128,7 +128,7 @@ def _decode(body: bytes, listing: Listing[Any], path: str) -> _Page[Any]:
     try:
         try:
             return msgspec.json.decode(body, type=_Page[quickest])  # type: ignore[valid-type]
-        except msgspec.ValidationError:
-            return values.decode(body, _Page[shape])  # type: ignore[valid-type]
+        except msgspec.ValidationError:  # perhaps only a null, which the slower way allows
+            return values.convert(msgspec.json.decode(body), _Page[shape])  # type: ignore[valid-type]
     except (ValueError, JobError) as error:
         raise ClusterError(f"GET {path} gave no Kubernetes list: {error}") from None

@@ -84,7 +84,7 @@ class _Events:
         if not isinstance(fields := self._data(event), dict):
             raise invalid(f"data: expected the job's request, got {quoted(fields)}")
         if self._cluster and fields.get("objects") is None:
-            fields = fleets.question(fields) | {"cluster": self._cluster}
+            fields = fleets.of_cluster(fields, self._cluster)
         if (
             is_batched
             and isinstance(name := fields.get("cluster"), str)

@@ -32,6 +32,11 @@ def question(given: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in given.items() if key not in SOURCE_KEYS}
 
 
+def of_cluster(given: dict[str, Any], name: str) -> dict[str, Any]:
+    """The same request, put to one cluster."""
+    return question(given) | {"cluster": name}
+
+
 def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:
     """Refuse a request that suits none of its clusters. One that suits some fails in the others."""
     where = validation.parse(Request, {key: given[key] for key in SOURCE_KEYS if key in given})
@@ -45,7 +50,7 @@ def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:
     requests, refusals = [], []
     for name in one_of_each.values():
         try:
-            requests.append(context.parse(kind, question(given) | {"cluster": name}))
+            requests.append(context.parse(kind, of_cluster(given, name)))
         except JobError as refusal:
             refusals.append(refusal)
     if not requests:

@@ -41,7 +41,7 @@ def _of_fleet(
     kind: kinds.Kind[Any], given: dict[str, Any], context: Context, progress: FleetProgress
 ) -> Result:
     def ask(name: str) -> Result:
-        request = fleets.question(given) | {"cluster": name}
+        request = fleets.of_cluster(given, name)
         return execute(kind.name, request, Context(context.settings, context.fleet))
 
     names, rows = fleets.check(kind, given, context).names, []
