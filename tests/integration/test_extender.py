@@ -1,8 +1,6 @@
 """The extender, with a real API server, a real kube-scheduler and two worker replicas."""
 
 import json
-import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -287,40 +285,38 @@ def test_the_listener_takes_only_the_clusters_certificate_and_only_its_routes(ku
 
 
 def test_a_watched_copy_recovers_from_a_dropped_watch_and_from_a_410(
-    kube, service, node, proxy, make_service
+    kube, node, make_service, cleanup, tmp_path
 ):
-    alone = make_service(
-        clusters=[{"name": "proxied", "kubeconfig": str(service.folder / "proxied")}]
-    )
+    # Its own proxy: a child of the shared workers lists whenever its first sweep reaches it.
+    proxy = cleanup(FaultyProxy(kube))
+    write_kubeconfig(tmp_path / "kubeconfig", proxy.url, {"token": kube.tokens["worker"]})
+    alone = make_service(clusters=[{"name": "east", "kubeconfig": "kubeconfig"}])
     alone.start_gateway()
     alone.start_worker("-c", 1)
     expired = json.dumps({"type": "ERROR", "object": {"code": 410, "message": "too old"}}).encode()
-    drops = threading.Event()
+    dropped = []
 
     def set_free(cpus):
         kube.patch(f"{TOPOLOGIES}/{node}", {"zones": numa.topology(node, cpus)["zones"]})
 
+    def sees_free(cpus):
+        return fits(alone, node, cpus) and not fits(alone, node, cpus + 1)
+
     def lists():
         return sum("topologies?limit" in asked.path for asked in proxy.asked)
 
-    def drop(asked):
-        return "watch=true" in asked.path and drops.set()
-
     proxy.fault = lambda asked: "watch=true" in asked.path and Answer(200, expired + b"\n")
-    until(lambda: fits(alone, node, 8, "proxied"))
+    until(lambda: sees_free(8))
     set_free(6)
-    until(lambda: fits(alone, node, 6, "proxied") and not fits(alone, node, 7, "proxied"))
+    until(lambda: sees_free(6))
 
-    proxy.fault = drop
-    assert drops.wait(60)
-    time.sleep(2)  # for every process that had seen a 410 to list again
+    proxy.fault = lambda asked: "watch=true" in asked.path and dropped.append(asked)
+    until(lambda: len(dropped) >= 2)  # by its second try, the worker has noticed the first drop
     listed = lists()
     set_free(4)
-    assert (
-        "not synced"
-        in ask(alone, "filter", {"Pod": numa.pod(1), "NodeNames": [node]}, "proxied")["Error"]
-    )
+    refused = ask(alone, "filter", {"Pod": numa.pod(1), "NodeNames": [node]})
+    assert "not synced" in refused["Error"]
     proxy.fault = lambda asked: False
 
-    until(lambda: fits(alone, node, 4, "proxied") and not fits(alone, node, 5, "proxied"))
+    until(lambda: sees_free(4))
     assert lists() == listed, "a dropped watch goes on from where it was"
