@@ -66,7 +66,7 @@ class Reader:
     def __init__(self, references: Sequence[Any] = ()) -> None:
         self._references = references
         self._values = self._text_bytes = 0
-        self._deadline = time.monotonic() + _MAX_READ_SECONDS
+        self._cpu_deadline: float | None = None
 
     def read(self, value: Any) -> Any:
         """An empty table at the top is an empty map."""
@@ -90,6 +90,7 @@ class Reader:
         return self._table(value, path, level)
 
     def _table(self, table: Any, path: _Path, level: int) -> Any:
+        self._check_time()
         named, numbered = {}, {}
         for key, item in table.items():
             if type(key) is bytes:
@@ -103,8 +104,6 @@ class Reader:
             if self._values > MAX_VALUES or self._text_bytes > MAX_TEXT_BYTES:
                 limits = f"{MAX_VALUES:,} parts or {MAX_TEXT_BYTES >> 20} MiB of text"
                 raise script_error(f"the value is larger than {limits}")
-        if time.monotonic() > self._deadline:
-            raise script_error(f"the value takes more than {_MAX_READ_SECONDS} s to read")
         if numbered:
             if named or (min(numbered), max(numbered)) != (1, len(numbered)):
                 raise _unfit(path, _ODD_KEYS)
@@ -112,6 +111,14 @@ class Reader:
         if named:
             return {name: named[name] for name in sorted(named) if named[name] is not _REMOVED}
         return self._empty(path) if level else {}
+
+    def _check_time(self) -> None:
+        """CPU time, so that a busy machine does not fail a sound script."""
+        used = time.thread_time()
+        if self._cpu_deadline is None:
+            self._cpu_deadline = used + _MAX_READ_SECONDS
+        elif used > self._cpu_deadline:
+            raise script_error(f"the value takes more than {_MAX_READ_SECONDS} s to read")
 
     def _empty(self, path: _Path) -> Any:
         for shape in (dict, list):

@@ -1,10 +1,12 @@
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import fleetcrew
+from fleetcrew.lua import values
 from tests.support.scripts import RUNAWAYS, computed
 
 GLOBALS = """_G _VERSION assert collectgarbage dofile error getfenv getmetatable ipairs load
@@ -105,6 +107,21 @@ def test_a_script_that_other_threads_keep_waiting_is_not_blamed():
             assert computed(body)["sum"] == "6"
         finally:
             done.set()
+
+
+def test_reading_a_result_is_limited_by_its_work_and_not_by_waiting(monkeypatch):
+    monkeypatch.setattr(values, "_MAX_READ_SECONDS", 0.1)
+    many_walks = """
+        local emptied, result = {}, {}
+        for i = 1, 200000 do emptied[i] = true end
+        for i = 1, 200000 do emptied[i] = nil end
+        for i = 1, 100000 do result[i] = emptied end
+        return result"""
+    assert "s to read" in failure(many_walks)
+
+    lua_type = values.lua_type
+    monkeypatch.setattr(values, "lua_type", lambda value: time.sleep(0.1) or lua_type(value))
+    assert computed("return {{1}, {2}}") == [[1], [2]]
 
 
 def test_a_seed_holds_for_one_run_only():
