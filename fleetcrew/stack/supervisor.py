@@ -27,8 +27,14 @@ log = structlog.get_logger(__name__)
 
 
 def free_port() -> int:
+    """A port for a server that starts within a minute.
+
+    A connection is left in TIME_WAIT on it, so that the system offers it to nobody else meanwhile.
+    """
     with socket.create_server((LOOPBACK, 0)) as listener:
         port: int = listener.getsockname()[1]
+        with socket.create_connection((LOOPBACK, port)):
+            listener.accept()[0].close()
         return port
 
 

@@ -153,3 +153,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout_and_leaves_nothing(tmp_
 def _files(folder):
     found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
     return {str(path.relative_to(folder)) for path in found}
+
+
+def test_a_port_that_awaits_its_server_is_not_given_out_again():
+    assert len({free_port() for _ in range(500)}) == 500
