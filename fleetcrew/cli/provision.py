@@ -1,6 +1,4 @@
-import math
 from collections import defaultdict
-from itertools import zip_longest
 from typing import Any
 
 import click
@@ -9,6 +7,7 @@ from fleetcrew.cli import answers, display, inputs, manifests, options, running,
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
+from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import readable
@@ -125,9 +124,7 @@ def _banner(result: Result) -> object:
 
 
 def _bought(result: Result) -> list[Result]:
-    """The planned nodes, without those whose launch has failed."""
-    states = [launch["state"] for launch in result.get("launches", ())]
-    return [node for node, state in zip_longest(result["nodes"], states) if state != "Failed"]
+    return bill.bought(result["nodes"], (each["state"] for each in result.get("launches", ())))
 
 
 def _pods(nodes: list[Result]) -> int:
@@ -135,7 +132,7 @@ def _pods(nodes: list[Result]) -> int:
 
 
 def _price(nodes: list[Result]) -> float:
-    return round(math.fsum(node["price"] for node in nodes), 6)
+    return bill.total(node["price"] for node in nodes)
 
 
 VIEW = answers.View(

@@ -58,11 +58,12 @@ def test_a_launch_names_its_failures_and_the_pods_that_it_left_out():
     explained = explain("provision", plan | {"launches": [failed]})
 
     assert explained.headline == (
-        "Launch for 2 pending pods: 0 on existing nodes, 1 on 1 new node for 0.2000 an hour, "
-        "1 unplaced. Nodes ordered: 1 Failed."
+        "Launch for 2 pending pods: 0 on existing nodes, 2 unplaced. Nodes ordered: 1 Failed."
     )
-    assert explained.lines[1].startswith("1 pod unplaced. InsufficientResources: needs cpu 99")
-    assert explained.lines[2] == "1 node failed. Retryable: no answer"
+    assert explained.lines[0].startswith("1 pod unplaced. InsufficientResources: needs cpu 99")
+    assert explained.lines[1] == "1 node failed. Retryable: no answer"
+    launched = explain("provision", plan | {"launches": [{"state": "Launched"}]})
+    assert "1 on 1 new node for 0.2000 an hour, 1 unplaced." in launched.headline
 
 
 def test_the_faults_of_a_large_fleet_are_not_lost_among_its_answers():

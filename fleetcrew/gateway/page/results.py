@@ -12,6 +12,7 @@ import msgspec
 
 from fleetcrew.gateway.page.words import first_lines, some
 from fleetcrew.jobs.fit import report as fit_report
+from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.readiness import Readiness
 from fleetcrew.kube import readable
@@ -254,33 +255,37 @@ class _Launch(Value, frozen=True):
     error: dict[str, str] | None = None
 
 
+class _PlannedNode(_NewNode, frozen=True, kw_only=True):
+    price: float
+    pods: list[msgspec.Raw]
+
+
 class _Provision(Explainable, frozen=True):
     summary: dict[str, int]
-    total_price: float
-    nodes: list[_NewNode]
+    nodes: list[_PlannedNode]
     unschedulable: list[_Reasoned]
     skipped_node_pools: list[_Reasoned]
     launches: list[_Launch] | None = None
 
     def explain(self) -> Explanation:
+        bought = bill.bought(self.nodes, (each.state for each in self.launches or ()))
         left_out = Counter(f"{pod.reason}: {pod.message}" for pod in self.unschedulable)
         errors = [each.error for each in self.launches or () if each.state == "Failed"]
         failures = Counter(f"{error['code']}: {error['message']}" for error in errors if error)
         lines = [
-            *_purchases(self.nodes),
+            *_purchases(bought),
             *first_lines([f"{counted(n, 'pod')} unplaced. {why}" for why, n in left_out.items()]),
             *first_lines([f"{counted(n, 'node')} failed. {why}" for why, n in failures.items()]),
             *_skipped(self.skipped_node_pools),
         ]
-        return Explanation(self._headline(), lines, "not fully launched" if errors else "")
+        return Explanation(self._headline(bought), lines, "not fully launched" if errors else "")
 
-    def _headline(self) -> str:
+    def _headline(self, bought: list[_PlannedNode]) -> str:
         if not (pending := self.summary["pending"]):
             return "No pod is pending."
-        existing, new = self.summary["onExistingNodes"], self.summary["onNewNodes"]
-        placed = _placement(
-            existing, new, len(self.nodes), self.total_price, len(self.unschedulable)
-        )
+        existing, new = self.summary["onExistingNodes"], sum(len(node.pods) for node in bought)
+        price = bill.total(node.price for node in bought)
+        placed = _placement(existing, new, len(bought), price, pending - existing - new)
         plan = f"{counted(pending, 'pending pod')}: {placed}."
         if not self.launches:
             return f"Plan for {plan} Nothing was bought."

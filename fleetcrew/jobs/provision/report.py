@@ -1,10 +1,10 @@
 """The result of the job."""
 
 import itertools
-import math
 
 import numpy as np
 
+from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE, ZONE
 from fleetcrew.jobs.provision.plan import Bin, Plan
 from fleetcrew.jobs.provision.problem import Flags
@@ -43,7 +43,7 @@ def result(plan: Plan) -> Result:
         "ignoredPreferences": sorted(
             pod.full_name for pod in problem.pending if pod.spec.has_preferences
         ),
-        "totalPrice": round(math.fsum(node["price"] for node in nodes), 6),
+        "totalPrice": bill.total(node["price"] for node in nodes),
         "summary": {
             "pending": len(problem.pending),
             "onNewNodes": sum(len(node["pods"]) for node in nodes),
