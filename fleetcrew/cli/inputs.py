@@ -11,7 +11,7 @@ import click
 
 from fleetcrew.cli import terminal
 from fleetcrew.documents import files
-from fleetcrew.errors import invalid, within
+from fleetcrew.errors import within
 from fleetcrew.kube import snapshot
 from fleetcrew.runs import kinds
 from fleetcrew.settings import Settings
@@ -40,10 +40,7 @@ def catalog(name: str | None, settings: Settings) -> list[Any] | None:
 def saved_objects(name: str, settings: Settings) -> list[dict[str, Any]]:
     found = documents(name, settings)
     with reading(name):
-        # What a failed `kubectl get > FILE` leaves must not read as an empty cluster.
-        if all(document is None for document in found):
-            raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
-        objects = snapshot.of_documents(found)
+        objects = snapshot.of_saved(found)
     _warn_of_misspelt_kinds({item["kind"] for item in objects})
     return objects
 

@@ -49,6 +49,13 @@ def of_documents(documents: Iterable[Any]) -> list[dict[str, Any]]:
     return [entry.whole() for entry in flatten(spread, "documents")]
 
 
+def of_saved(documents: list[Any]) -> list[dict[str, Any]]:
+    """What a failed `kubectl get > FILE` leaves must not read as an empty cluster."""
+    if all(document is None for document in documents):
+        raise invalid("is empty; save one with `fleetcrew snapshot > FILE`")
+    return of_documents(documents)
+
+
 def _flatten(
     objects: Iterable[Any], place: str, item_type: tuple[Any, str], nesting: int
 ) -> Iterator[Entry]:

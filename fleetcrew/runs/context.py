@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fleetcrew import validation
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
-from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.errors import JobError, invalid, quoted, within
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import snapshot
 from fleetcrew.kube.snapshot import Snapshot
@@ -73,9 +73,8 @@ class Context:
         assert cluster.snapshot
         try:
             documents = files.read(cluster.snapshot, self.settings.document_limits)
-            if all(document is None for document in documents):
-                raise invalid(f"{cluster.snapshot} is empty")
-            return Snapshot(snapshot.of_documents(documents))
+            with within(str(cluster.snapshot)):
+                return Snapshot(snapshot.of_saved(documents))
         except JobError as error:
             raise JobError(f"cluster {cluster.name!r}: {error}", "ClusterUnavailable") from None
 
