@@ -34,14 +34,13 @@ def as_pods(documents: list[Any], namespace: str | None) -> list[dict[str, Any]]
 def _replicas(workload: Fields) -> list[dict[str, Any]]:
     *to_spec, template, _ = workloads.POD_SPEC_PATHS[workloads.type_of(workload)]
     spec, named = workload.at(*to_spec), workload.at("metadata")
-    key = "parallelism" if workload.text("kind") in ("Job", "CronJob") else "replicas"
-    count = spec.integer(key) if spec.has(key) else 1
-    count = min(count, spec.integer("completions")) if spec.has("completions") else count
+    kind = workload.text("kind")
+    count = workloads.count(kind, spec, absent=1)
     if not 0 <= count <= _MAX_REPLICAS:
-        raise invalid(f"{spec.path}.{key}: use 0 to {_MAX_REPLICAS:,}")
+        raise invalid(f"{spec.path}.{workloads.count_key(kind)}: use 0 to {_MAX_REPLICAS:,}")
     if spec.each("volumeClaimTemplates"):
         terminal.complain(f"warning: the volumeClaimTemplates of {named.text('name')} are left out")
-    pod, prefix = spec.at(template), f"{workload.text('kind').lower()}-{named.text('name')}"
+    pod, prefix = spec.at(template), f"{kind.lower()}-{named.text('name')}"
     metadata = pod.at("metadata").raw | {"namespace": named.text("namespace")}
     return [
         {

@@ -52,6 +52,18 @@ def pod_spec(workload: Fields) -> Fields:
     return pod_template(workload).at("spec")
 
 
+def count_key(kind: str) -> str:
+    return "parallelism" if kind in ("Job", "CronJob") else "replicas"
+
+
+def count(kind: str, spec: Fields, *, absent: int) -> int:
+    """How many pods run at once. `spec` is the one that holds the pod template."""
+    key = count_key(kind)
+    wanted = spec.integer(key) if spec.has(key) else absent
+    is_capped = key == "parallelism" and spec.has("completions")
+    return min(wanted, spec.integer("completions")) if is_capped else wanted
+
+
 def pod_requirements(spec: Fields) -> dict[str, Any]:
     """A pod spec as Karmada's ReplicaRequirements, without empty parts."""
     with within(spec.path):

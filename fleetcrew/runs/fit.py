@@ -1,8 +1,7 @@
 import dataclasses
-import re
 from typing import Any
 
-from fleetcrew.errors import JobError, within
+from fleetcrew.errors import within
 from fleetcrew.jobs.estimate.quotas import RESOURCE_QUOTA, ResourceQuota
 from fleetcrew.jobs.fit import replica as replicas
 from fleetcrew.jobs.fit import report
@@ -60,12 +59,7 @@ def _replica(request: FitRequest, survey: provision.Survey, context: Context) ->
     own = _composed(interpret.KIND, fields, request, context)
     if request.customizations is not None:
         own = own.model_copy(update={"customizations": request.customizations})
-    try:
-        interpreted = interpret.answer(own, survey.source, context)
-    except JobError as error:  # interpret calls the workload `object`
-        raise JobError(
-            re.sub(r"^object\b(?=[.:])", "workload", error.message), error.code
-        ) from None
+    interpreted = interpret.answer(own, survey.source, context, object_key="workload")
     with within("workload"):
         return replicas.of(Fields(request.workload), interpreted)
 

@@ -36,7 +36,10 @@ def run(request: InterpretRequest, context: Context) -> Result:
 
 
 def answer(
-    request: InterpretRequest, source: "Snapshot | LiveCluster | None", context: Context
+    request: InterpretRequest,
+    source: "Snapshot | LiveCluster | None",
+    context: Context,
+    object_key: str = "object",
 ) -> Result:
     in_force = customization.in_force(
         request.customizations or (),
@@ -55,6 +58,7 @@ def answer(
         request.replicas,
         request.aggregated_status,
         times.parse(request.now) if request.now else time.time(),
+        object_key,
     )
     return decision.answer(question, in_force, pool.shared(context.settings.lua_pool_size))
 

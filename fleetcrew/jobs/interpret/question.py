@@ -12,6 +12,8 @@ class Question(NamedTuple):
     replicas: int
     members: list[MemberStatus] | None
     now: float
+    object_key: str = "object"
+    """What the request calls the object, for errors."""
 
     @property
     def type(self) -> tuple[str, str]:

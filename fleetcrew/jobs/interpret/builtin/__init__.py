@@ -13,7 +13,7 @@ from fleetcrew.kube.fields import Fields
 def answer(question: Question) -> Result:
     kind = question.type[1] if question.type in KINDS else ""
     # Rules change and return parts of what they are given, and the request is not ours.
-    item = Fields(copy.deepcopy(question.object), "object")
+    item = Fields(copy.deepcopy(question.object), question.object_key)
     match question.operation:
         case "InterpretStatus":
             return {"rawStatus": status.reflected(kind, item)}
@@ -23,7 +23,7 @@ def answer(question: Question) -> Result:
             return {"healthy": health.RULES[kind](item)}
         case "InterpretDependency" if kind in needs.RULES:
             return {"dependencies": needs.RULES[kind](item)}
-        case "ReviseReplica" if kind in replicas.FIELDS:
+        case "ReviseReplica" if kind in replicas.SCALED:
             replicas.revise(kind, item, question.replicas)
         case "Retain" if kind in retention.RULES:
             retention.RULES[kind](item, Fields(copy.deepcopy(question.observed), "observedObject"))

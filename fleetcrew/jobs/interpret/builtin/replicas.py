@@ -4,22 +4,12 @@ from fleetcrew.jobs.request import Result
 from fleetcrew.kube import workloads
 from fleetcrew.kube.fields import Fields
 
-FIELDS = {
-    "Deployment": "replicas",
-    "ReplicaSet": "replicas",
-    "StatefulSet": "replicas",
-    "Job": "parallelism",
-}
-COUNTED = (*FIELDS, "Pod")
+SCALED = ("Deployment", "ReplicaSet", "StatefulSet", "Job")
+COUNTED = (*SCALED, "Pod")
 
 
 def count(kind: str, item: Fields, *, absent: int) -> int:
-    if kind not in FIELDS:
-        return 1
-    spec = item.at("spec")
-    wanted = spec.integer(FIELDS[kind]) if spec.has(FIELDS[kind]) else absent
-    is_capped = kind == "Job" and spec.has("completions")
-    return min(wanted, spec.integer("completions")) if is_capped else wanted
+    return workloads.count(kind, item.at("spec"), absent=absent) if kind in SCALED else 1
 
 
 def of(kind: str, item: Fields) -> Result:
@@ -32,6 +22,6 @@ def of(kind: str, item: Fields) -> Result:
 
 
 def revise(kind: str, item: Fields, replicas: int) -> None:
-    spec = item.at("spec")
-    if spec.has(FIELDS[kind]) and spec.integer(FIELDS[kind]) != replicas:
-        spec.raw[FIELDS[kind]] = replicas
+    spec, key = item.at("spec"), workloads.count_key(kind)
+    if spec.has(key) and spec.integer(key) != replicas:
+        spec.raw[key] = replicas
