@@ -38,11 +38,8 @@ def _show_health(title: str, result: Result) -> None:
     is_ready = readiness.is_ready(result)
     verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
     display.line(styled(title, "bold"), "  ", verdicts[is_ready], ", ".join(facts))
-    faults = [each for each in result.get("conditions", []) if each["status"] != "True"]
-    if "observedFault" in result:
-        faults = [result["observedFault"], *(each for each in faults if each["type"] != "Ready")]
-    for fault in faults:
-        display.line(styled(fault["reason"], "yellow"), ": ", fault["message"])
+    for fault in readiness.of(result).faults:
+        display.line(styled(fault.reason, "yellow"), ": ", fault.message)
     if is_ready is False and "collectedAt" in result:
         display.line(
             styled(f"The numbers are the last known, of {result['collectedAt']}.", "yellow")

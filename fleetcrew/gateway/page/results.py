@@ -86,8 +86,7 @@ class _Status(Readiness, Explainable, frozen=True):
     resource_summary: dict[str, Any] = {}
 
     def explain(self) -> Explanation:
-        faults = filter(None, [self.observed_fault, *self.unmet])
-        lines = list(dict.fromkeys(f"{fault.reason}: {fault.message}" for fault in faults))
+        lines = list(dict.fromkeys(f"{fault.reason}: {fault.message}" for fault in self.faults))
         if self.is_ready is False:
             return Explanation(" ".join(["Not ready.", *lines[:1]]), lines[1:], "not ready")
         ready, nodes = self.node_summary["readyNum"], self.node_summary["totalNum"]

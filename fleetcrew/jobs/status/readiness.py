@@ -24,6 +24,13 @@ class Readiness(Value, frozen=True):
         return [condition for condition in self.conditions if condition.status != "True"]
 
     @property
+    def faults(self) -> list[Remark]:
+        """The latest probe's comes first, and stands in for that of `Ready`, which lags."""
+        if self.observed_fault is None:
+            return self.unmet
+        return [self.observed_fault, *(each for each in self.unmet if each.type != "Ready")]
+
+    @property
     def is_ready(self) -> bool | None:
         """By the latest probe and by `Ready` alike. None for a snapshot, which has no server."""
         if self.observed_ready is None:
@@ -31,5 +38,9 @@ class Readiness(Value, frozen=True):
         return self.observed_ready and all(condition.type != "Ready" for condition in self.unmet)
 
 
+def of(result: Result) -> Readiness:
+    return values.convert(result, Readiness)
+
+
 def is_ready(result: Result) -> bool | None:
-    return values.convert(result, Readiness).is_ready
+    return of(result).is_ready
