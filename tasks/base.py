@@ -30,6 +30,7 @@ from fleetcrew.state.pauses import Action
 from .fleet import FleetJob
 
 R = TypeVar("R", bound=Request)
+_Outcome = bytes | JobError
 
 # The other codes' messages may quote the request.
 _LOGGED_MESSAGES = ("ClusterUnavailable", "WorkerLost", "Timeout")
@@ -97,17 +98,19 @@ class _Attempt:
 
     def make(self, work: Callable[[Any, RunningJob], Result]) -> Any:
         claim = tries.claim(self._app.redis, self._app.settings, self._delivery)
-        if claim.verdict is Verdict.ELSEWHERE:
-            raise Ignore
         started_at = time.monotonic()
-        outcome = self._outcome(work, claim)
+        if (outcome := self._outcome(work, claim)) is None:
+            raise Ignore
         if not self._finish(outcome):
             return self._answer(self._stored_outcome())
         self._report(outcome, round(time.monotonic() - started_at, 3))
         return self._answer(outcome)
 
-    def _outcome(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
+    def _outcome(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> _Outcome | None:
+        """None if another try will end the job."""
         match claim.verdict:
+            case Verdict.ELSEWHERE:
+                return None
             case Verdict.RUN:
                 return self._run(work, claim)
             case Verdict.ENDED:
@@ -119,19 +122,20 @@ class _Attempt:
             f"its worker died in each of {tries.MAX_TRIES} tries; {advice}", "WorkerLost"
         )
 
-    def _finish(self, outcome: bytes | JobError) -> bool:
+    def _finish(self, outcome: _Outcome) -> bool:
         """A stock client's job keeps its lease until Celery's backend has the outcome too."""
         lease = self._delivery.tag if self._has_record else None
         app, job_id = self._app, self._delivery.job_id
         return tries.finish(app.redis, app.settings, job_id, outcome, ending_lease=lease)
 
-    def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> bytes | JobError:
+    def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> _Outcome | None:
         context = Context(self._app.settings)
         try:
             given = self._request(claim.request)
             if fleets.is_fleet_request(given):
                 fleet_job = FleetJob(self._app, self._kind, self._delivery, claim.sender)
-                return json_text.encode(fleet_job.advance(given))
+                gathered = fleet_job.advance(given)
+                return None if gathered is None else json_text.encode(gathered)
             request = context.parse(self._kind, given)
             self._log = self._log.bind(cluster=request.cluster)
             job = RunningJob(
@@ -142,9 +146,7 @@ class _Attempt:
             tries.postpone(
                 self._app.redis, self._delivery, wait.seconds, stays_running=wait.stays_running
             )
-            raise Ignore from None
-        except Ignore:
-            raise
+            return None
         except JobError as error:
             return error
         except Exception as bug:
@@ -159,19 +161,19 @@ class _Attempt:
             stored = json_text.encode(self._arguments[0])
         return json_text.decode(stored, object, self._app.settings.document_limits)
 
-    def _stored_outcome(self) -> bytes | JobError:
+    def _stored_outcome(self) -> _Outcome:
         job = until_it_works(lambda: records.get(self._app.redis, self._delivery.job_id))
         if job is None or (outcome := job.error or job.result) is None:
             raise Ignore
         return outcome
 
-    def _answer(self, outcome: bytes | JobError) -> Any:
+    def _answer(self, outcome: _Outcome) -> Any:
         """For Celery's backend, which only a stock client reads."""
         if isinstance(outcome, JobError):
             raise JobError(outcome.message, outcome.code)
         return None if self._has_record else msgspec.json.decode(outcome)
 
-    def _report(self, outcome: bytes | JobError, seconds: float) -> None:
+    def _report(self, outcome: _Outcome, seconds: float) -> None:
         if not isinstance(outcome, JobError):
             self._log.info("job.succeeded", seconds=seconds)
             return

@@ -3,7 +3,6 @@
 from typing import Any
 
 import msgspec
-from celery.exceptions import Ignore
 
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError
@@ -27,12 +26,12 @@ class FleetJob:
         self._parts = Parts(app.redis, delivery)
         self._patience_seconds = _JOB_TIMES_WITHOUT_PROGRESS * app.settings.job_timeout_seconds
 
-    def advance(self, given: dict[str, Any]) -> Result:
-        """Every step may be repeated: a part's id is fixed, and is accepted only once."""
+    def advance(self, given: dict[str, Any]) -> Result | None:
+        """None while it waits. Every step may be repeated, since a part's id is accepted once."""
         for cluster in self._parts.expect(self._names(given), self._patience_seconds):
             self._queue_part(cluster, fleets.question(given))
         if (outcomes := self._parts.gather_or_wait()) is None:
-            raise Ignore
+            return None
         return fleets.result([self._row(name, outcome) for name, outcome in outcomes.items()])
 
     def _names(self, given: dict[str, Any]) -> list[str]:
@@ -43,7 +42,7 @@ class FleetJob:
 
     def _queue_part(self, cluster: str, question: dict[str, Any]) -> None:
         part = intake.NewJob(
-            id=self._parts.id_of(cluster),
+            id=fleets.part_id(self._delivery.job_id, cluster),
             part_of=self._delivery.job_id,
             kind=self._kind.name,
             request=json_text.encode(question | {"cluster": cluster}),
@@ -57,9 +56,10 @@ class FleetJob:
 
     def _row(self, cluster: str, outcome: bytes | JobError | None) -> Result:
         if outcome is None:
+            part_id = fleets.part_id(self._delivery.job_id, cluster)
             outcome = JobError(
                 f"no cluster's job has begun or ended for {self._patience_seconds:g} s; see the "
-                f"job {self._parts.id_of(cluster)}, and whether a worker serves its queue",
+                f"job {part_id}, and whether a worker serves its queue",
                 "Timeout",
             )
         return fleets.row(cluster, msgspec.Raw(outcome) if isinstance(outcome, bytes) else outcome)

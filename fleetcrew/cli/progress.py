@@ -4,10 +4,11 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fleetcrew.cli import display
 from fleetcrew.errors import JobError
+from fleetcrew.runs import fleets
 from fleetcrew.runs.in_process import FleetProgress
 
 if TYPE_CHECKING:
@@ -54,14 +55,17 @@ def of_fleet() -> Iterator[FleetProgress]:
 
 @contextlib.contextmanager
 def of_fleet_job(gateway: "Gateway", kind: str, job_id: str) -> Iterator[None]:
-    """Follows the jobs of a fleet job's clusters, whose ids start with its own."""
+    """Follows the jobs of a fleet job's clusters."""
     has_ended = threading.Event()
+
+    def is_part(job: dict[str, Any]) -> bool:
+        return fleets.fleet_job_of(job["id"], job["cluster"]) == job_id
 
     def follow(show: FleetProgress) -> None:
         while not has_ended.wait(_POLL_SECONDS):
             with contextlib.suppress(JobError):  # whoever waits for the job reports it
                 listed = gateway.call("GET", "/v1/jobs", {"kind": kind, "limit": _JOBS_POLLED})
-                if parts := [job for job in listed["jobs"] if job["id"].startswith(f"{job_id}.")]:
+                if parts := list(filter(is_part, listed["jobs"])):
                     show(len(parts), [job["cluster"] for job in parts if not job["finishedAt"]])
 
     with of_fleet() as show:

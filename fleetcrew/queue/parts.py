@@ -22,9 +22,6 @@ class Parts:
     def __init__(self, client: redis.Redis, fleet_job: Delivery) -> None:
         self._client, self._job = client, fleet_job
 
-    def id_of(self, cluster: str) -> str:
-        return f"{self._job.job_id}.{cluster}"
-
     def expect(self, clusters: Sequence[str], patience_seconds: float) -> list[str]:
         """Give those that have no outcome yet. The clusters of the job's first try stand."""
         found = self._call("expect", clusters=clusters, patience_ms=milliseconds(patience_seconds))

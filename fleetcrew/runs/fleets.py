@@ -37,6 +37,17 @@ def of_cluster(given: dict[str, Any], name: str) -> dict[str, Any]:
     return question(given) | {"cluster": name}
 
 
+def part_id(fleet_job_id: str, cluster: str) -> str:
+    """The id of the job that asks one of a fleet job's clusters."""
+    return f"{fleet_job_id}.{cluster}"
+
+
+def fleet_job_of(job_id: str, cluster: str | None) -> str | None:
+    """The id of the fleet job that this job is a part of, if it is one."""
+    fleet_job_id = job_id.removesuffix(part_id("", cluster)) if cluster else job_id
+    return None if fleet_job_id == job_id else fleet_job_id
+
+
 def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:
     """Refuse a request that suits none of its clusters. One that suits some fails in the others."""
     where = validation.parse(Request, {key: given[key] for key in SOURCE_KEYS if key in given})

@@ -13,6 +13,7 @@ from fleetcrew.gateway.page.results import Explanation
 from fleetcrew.kube import readable
 from fleetcrew.queue import keys, records
 from fleetcrew.queue.job import Job
+from fleetcrew.runs import fleets
 
 _JOBS_SHOWN = 20
 # Enough to look past a sweep of a large fleet.
@@ -35,7 +36,7 @@ def _is_sweep(job: Job) -> bool:
 
 
 def _is_part_of_a_fleet_job(job: Job) -> bool:
-    return job.id.endswith(f".{job.cluster}")
+    return fleets.fleet_job_of(job.id, job.cluster) is not None
 
 
 def last_sweeps(jobs: Sequence[Job]) -> dict[str | None, Job]:
