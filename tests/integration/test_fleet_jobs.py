@@ -10,6 +10,7 @@ from tests.support import witness as witnessing
 from tests.support.objects import deployment, node, pod
 from tests.support.provision import instance_type
 from tests.support.service import Service
+from tests.support.terminal import on_a_terminal
 from tests.support.waiting import until
 
 CPUS = {"east": 4, "lab": 2, "west": 8}
@@ -202,3 +203,21 @@ def test_a_full_queue_fails_only_the_rows_that_find_no_room(witnessed, witness):
     first, second = service.client.run("estimate", request)["clusters"]
 
     assert (first["result"]["maxReplicas"], second["error"]["code"]) == (0, "Unavailable")
+
+
+def test_a_terminal_follows_the_parts_of_its_own_fleet_job(witnessed, witness, tmp_path):
+    (tmp_path / "saved.json").write_text(json.dumps(node("a")))
+    (tmp_path / "app.json").write_text(json.dumps(deployment(replicas=1, cpu="1")))
+    service = witnessed([{"name": "saved", "snapshot": "saved.json"}])
+    service.start_worker()
+    service.client.run("estimate", {"clusters": ["saved"]})
+
+    code, drawn = on_a_terminal(
+        *("estimate", "--all-clusters", "-f", tmp_path / "app.json", "-n", "slow--held"),
+        watch=lambda drawn: "1/2" in drawn and witness.released.set(),
+        FLEETCREW_GATEWAY=service.url,
+        FLEETCREW_TOKEN=service.token,
+    )
+
+    assert code == 0
+    assert "waiting for witness" in drawn

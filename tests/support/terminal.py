@@ -8,8 +8,8 @@ import termios
 from tests.support.processes import FLEETCREW
 
 
-def on_a_terminal(*arguments, columns=100, **variables):
-    """Its exit code, and all that it drew."""
+def on_a_terminal(*arguments, columns=100, watch=lambda drawn: None, **variables):
+    """Its exit code, and all that it drew. `watch` sees what it has drawn so far."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (50, columns))
     kept = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "FORCE_COLOR")}
@@ -23,6 +23,7 @@ def on_a_terminal(*arguments, columns=100, **variables):
         try:
             while piece := os.read(ours, 1 << 16):
                 drawn += piece
+                watch(drawn.decode(errors="replace"))
         except OSError:  # how Linux says that the other end has closed
             pass
         os.close(ours)
