@@ -17,7 +17,10 @@ from tests.support.waiting import until
 def poison(tmp_path, witness, victim):
     """A cluster whose login kills the process that asks for it, or that one's parent."""
     source = (
-        f"import os, time, psutil; time.sleep(0.5); psutil.Process(os.getppid()){victim}.kill()"
+        "import os, time, psutil; time.sleep(0.5)\n"
+        f"asker = psutil.Process(os.getppid()); asker{victim}.kill()\n"
+        # Ending sooner would let a child that is about to die report a failed login.
+        "while os.getppid() == asker.pid: time.sleep(0.05)"
     )
     login = {"exec": {"apiVersion": "v1", "command": sys.executable, "args": ["-c", source]}}
     path = write_kubeconfig(tmp_path / "poison", witness.url, login)
