@@ -156,6 +156,7 @@ def test_reading_needs_a_token_with_the_scope_plan(service, path):
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/openapi.json"])
 def test_probes_and_the_reference_need_no_token(service, path):
     assert service.http("GET", path, token=None).status == 200
+    assert "py.warnings" not in service.processes[0].log
 
 
 def test_a_token_sees_nothing_of_a_cluster_outside_its_own(service):

@@ -77,7 +77,7 @@ class EvictRequest(Request):
     features: list[_Feature] = ["BEMemoryEvict"]
     best_effort: Literal["Auto", "Label", "QoSClass"] = "Auto"
     strategy: Literal["LargestFirst", "LeastDisruption"] = "LargestFirst"
-    label_selector: Annotated[LabelSelector, FromKube()] = LabelSelector()
+    label_selector: Annotated[LabelSelector, FromKube()] = Field(default_factory=LabelSelector)
     evictable_namespaces: Namespaces = Namespaces.model_construct(exclude=["kube-system"])
     pod_protections: Protections = Protections.model_construct()
     max_no_of_pods_to_evict_per_node: NonNegativeInt | None = None
