@@ -15,6 +15,8 @@ MAX_TEXT_BYTES = 8 << 20
 MAX_LEVELS = 200
 # A table that was emptied still takes long to walk, and one result may hold it many times.
 _MAX_READ_SECONDS = 5
+# The CPU clock is a system call, which takes longer than reading a small table.
+_TABLES_PER_LOOK_AT_THE_CLOCK = 16
 # Above what any door lets through; this only stops a cycle in a caller's own objects.
 _MAX_INPUT_LEVELS = 300
 
@@ -65,7 +67,7 @@ class Reader:
 
     def __init__(self, references: Sequence[Any] = ()) -> None:
         self._references = references
-        self._values = self._text_bytes = 0
+        self._values = self._text_bytes = self._tables = 0
         self._cpu_deadline: float | None = None
 
     def read(self, value: Any) -> Any:
@@ -90,7 +92,9 @@ class Reader:
         return self._table(value, path, level)
 
     def _table(self, table: Any, path: _Path, level: int) -> Any:
-        self._check_time()
+        self._tables += 1
+        if self._tables % _TABLES_PER_LOOK_AT_THE_CLOCK == 0:
+            self._check_time()
         named, numbered = {}, {}
         for key, item in table.items():
             if type(key) is bytes:

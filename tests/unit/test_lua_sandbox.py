@@ -120,8 +120,8 @@ def test_reading_a_result_is_limited_by_its_work_and_not_by_waiting(monkeypatch)
     assert "s to read" in failure(many_walks)
 
     lua_type = values.lua_type
-    monkeypatch.setattr(values, "lua_type", lambda value: time.sleep(0.1) or lua_type(value))
-    assert computed("return {{1}, {2}}") == [[1], [2]]
+    monkeypatch.setattr(values, "lua_type", lambda value: time.sleep(0.01) or lua_type(value))
+    assert computed("local t = {} for i = 1, 64 do t[i] = {1} end return t") == [[1]] * 64
 
 
 def test_a_seed_holds_for_one_run_only():
