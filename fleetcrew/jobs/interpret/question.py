@@ -1,9 +1,11 @@
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from fleetcrew.jobs.interpret.request import MemberStatus
 
 
-class Question(NamedTuple):
+class Question(msgspec.Struct, frozen=True, gc=False):
     """A request whose object has been found and whose time is fixed."""
 
     operation: str
