@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import re
+import statistics
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -20,6 +21,9 @@ from tests.support.kube import write_kubeconfig
 
 _NODES = 5000
 _ROUNDS = 5
+# Cost that grows with size gives 10, so these targets leave little room for noise.
+_GROWTH_TARGETS = {"status": 11, "estimate": 12, "evict": 12}
+_GROWTH_ROUNDS = 9
 _SAMPLE_STEP = 30
 _REQUESTS: dict[str, dict[str, Any]] = {
     "status": {},
@@ -99,23 +103,27 @@ def rows() -> Iterator[Row]:
             nodes = _NODES // 10 if cluster == "tenth" else _NODES
             return lambda: jobs.submit(_job_seconds, kind, cluster, nodes).result()
 
+        def tenth_of(kind: str) -> Any:
+            """Sampled for as long as the large job, so that both meet the same changes of speed."""
+            return lambda: statistics.fmean(job(kind, "tenth")() for _ in range(10))
+
         job("status", "tenth")()
         _model_seconds(tenth)
         gc.freeze()  # or the baselines would pay for walking all that the servers hold
         took = alternating(
-            {name: job("status", name) for name in ("large", "gzip", "tenth")}
+            {name: job("status", name) for name in ("large", "gzip")}
             | {"json": lambda: _json_seconds(large), "models": lambda: _model_seconds(large)},
             _ROUNDS,
         )
         work = "`status`, 5,000 nodes and 150,000 pods"
         yield Row(work, "s", took["large"], "`json.loads` of the pages", took["json"], at_most=0.5)
         yield Row(work, "s", took["large"], "`kubernetes` models", took["models"], at_most=0.05)
-        yield Row(work, "s", took["large"], "A tenth of the size", took["tenth"], at_most=11)
         yield Row(f"{work}, gzip", "s", took["gzip"], "`json.loads` of the pages", took["json"])
         yield Row(f"{work}, memory", "MB", [jobs.submit(_peak_megabytes).result()], at_most=200)
 
-        for kind, title in (("estimate", "`estimate`"), ("evict", "`evict` plan")):
+        for kind, target in _GROWTH_TARGETS.items():
             job(kind, "tenth")()
-            took = alternating({name: job(kind, name) for name in ("large", "tenth")}, _ROUNDS)
-            work = f"{title}, the same cluster"
-            yield Row(work, "s", took["large"], "A tenth of the size", took["tenth"], at_most=12)
+            sizes = {"large": job(kind, "large"), "tenth": tenth_of(kind)}
+            took = alternating(sizes, _GROWTH_ROUNDS)
+            work = f"`{kind}`, the same cluster"
+            yield Row(work, "s", took["large"], "A tenth of the size", took["tenth"], target)
