@@ -158,8 +158,10 @@ def test_the_sweep_launches_unasked_and_plans_again_what_is_not_launched_in_time
 
     until(scene.nodes, interval=0.3)
     jobs = scene.service.http("GET", "/v1/jobs?kind=provision").json()["jobs"]
-    results = [scene.service.ended(job)["result"] for job in reversed(jobs)]
-    late, bought = (launch for result in results for launch in result["launches"])
+    # By name, since a job that finds the planner busy is overtaken by a later one.
+    results = [scene.service.ended(job)["result"] for job in jobs]
+    by_name = {f"fleetcrew-{each['id']}": each for result in results for each in result["launches"]}
+    late, [bought] = by_name.pop(names[0]), by_name.values()
     assert (late["state"], late["error"]["code"]) == ("Failed", "Timeout")
     assert [node["spec"]["providerID"] for node in scene.nodes()] == [bought["providerID"]]
 
