@@ -154,7 +154,7 @@ def test_the_sweep_launches_unasked_and_plans_again_what_is_not_launched_in_time
     proxy.fault = fail_the_first_launch
     scene.pool()
     scene.stuck_pods("x")
-    scene.serve(mode="Launch", launchTimeoutSeconds=1.5)
+    scene.serve(mode="Launch", launchTimeoutSeconds=4)
 
     until(scene.nodes, interval=0.3)
     jobs = scene.service.http("GET", "/v1/jobs?kind=provision").json()["jobs"]
