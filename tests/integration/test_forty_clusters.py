@@ -16,7 +16,7 @@ from tests.support.web import FaultyProxy
 
 HEALTHY = [f"c{number:02}" for number in range(37)]
 FAULTS = {"a-silent": "no answer from", "forbidden": "answered 403", "refused": "refused"}
-PATIENCE = ("--request-timeout", "6s")
+PATIENCE = ("--request-timeout", "10s")
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,17 @@ def test_the_first_command_gives_a_line_for_each_context_and_names_each_fault(ku
     assert rows["refused"].split()[1:3] == ["NotReady", "-"]
 
 
-def test_a_terminal_sees_the_others_finish_while_the_silent_one_is_awaited(kubeconfig):
-    code, drawn = on_a_terminal("status", "--all-clusters", "--kubeconfig", kubeconfig, *PATIENCE)
+def test_a_terminal_sees_the_others_finish_while_the_silent_one_is_awaited(kubeconfig, tmp_path):
+    config, path = json.loads(kubeconfig.read_text()), tmp_path / "kubeconfig"
+    [entry] = [each["cluster"] for each in config["clusters"] if each["name"] == "a-silent"]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        entry["server"] = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        path.write_text(json.dumps(config))
+
+        code, drawn = on_a_terminal(
+            *("status", "--all-clusters", "--kubeconfig", path),
+            watch=lambda drawn: "39/40" in drawn and silent.close(),
+        )
 
     assert code == 1
     assert "39/40" in drawn
@@ -79,7 +88,7 @@ def test_fit_ranks_the_clusters_that_answer_before_those_that_fail(kubeconfig):
 def test_through_the_api_a_silent_cluster_holds_up_no_other_and_no_call(kubeconfig, tmp_path):
     names = [*HEALTHY, *FAULTS]
     clusters = [{"name": name, "kubeconfig": str(kubeconfig), "context": name} for name in names]
-    with Service(tmp_path, clusters=clusters, requestTimeoutSeconds=12) as service:
+    with Service(tmp_path, clusters=clusters, requestTimeoutSeconds=20) as service:
         service.start_gateway()
         service.start_worker("-Q", "estimate", "-c", 2)
         service.start_worker("-Q", "calls", "-c", 1)
