@@ -59,7 +59,7 @@ def of_fleet_job(gateway: "Gateway", kind: str, job_id: str) -> Iterator[None]:
     has_ended = threading.Event()
 
     def is_part(job: dict[str, Any]) -> bool:
-        return fleets.fleet_job_of(job["id"], job["cluster"]) == job_id
+        return bool(job["id"] == fleets.part_id(job_id, job["cluster"]))
 
     def follow(show: FleetProgress) -> None:
         while not has_ended.wait(_POLL_SECONDS):

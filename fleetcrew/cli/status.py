@@ -35,12 +35,12 @@ def _show_health(title: str, result: Result) -> None:
     facts = [result["kubernetesVersion"]] if "kubernetesVersion" in result else []
     if nodes := result.get("nodeSummary"):
         facts.append(f"{nodes['readyNum']:,} of {nodes['totalNum']:,} nodes ready")
-    is_ready = readiness.is_ready(result)
+    health = readiness.of(result)
     verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
-    display.line(styled(title, "bold"), "  ", verdicts[is_ready], ", ".join(facts))
-    for fault in readiness.of(result).faults:
+    display.line(styled(title, "bold"), "  ", verdicts[health.is_ready], ", ".join(facts))
+    for fault in health.faults:
         display.line(styled(fault.reason, "yellow"), ": ", fault.message)
-    if is_ready is False and "collectedAt" in result:
+    if health.is_ready is False and "collectedAt" in result:
         display.line(
             styled(f"The numbers are the last known, of {result['collectedAt']}.", "yellow")
         )

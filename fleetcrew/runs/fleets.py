@@ -42,10 +42,8 @@ def part_id(fleet_job_id: str, cluster: str) -> str:
     return f"{fleet_job_id}.{cluster}"
 
 
-def fleet_job_of(job_id: str, cluster: str | None) -> str | None:
-    """The id of the fleet job that this job is a part of, if it is one."""
-    fleet_job_id = job_id.removesuffix(part_id("", cluster)) if cluster else job_id
-    return None if fleet_job_id == job_id else fleet_job_id
+def is_part(job_id: str, cluster: str | None) -> bool:
+    return cluster is not None and job_id.endswith(part_id("", cluster))
 
 
 def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:

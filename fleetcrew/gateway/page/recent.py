@@ -35,10 +35,6 @@ def _is_sweep(job: Job) -> bool:
     return job.kind == "status" and job.sender.startswith("schedule:") and job.cluster is not None
 
 
-def _is_part_of_a_fleet_job(job: Job) -> bool:
-    return fleets.fleet_job_of(job.id, job.cluster) is not None
-
-
 def last_sweeps(jobs: Sequence[Job]) -> dict[str | None, Job]:
     """By cluster, the scheduled status job that ended last."""
     return {job.cluster: job for job in reversed(jobs) if _is_sweep(job) and job.has_ended}
@@ -46,7 +42,7 @@ def last_sweeps(jobs: Sequence[Job]) -> dict[str | None, Job]:
 
 def worth_listing(jobs: Sequence[Job]) -> list[Job]:
     """Sweeps and parts would crowd out all else. They show in their cluster's row, or their job."""
-    listed = [job for job in jobs if not (_is_sweep(job) or _is_part_of_a_fleet_job(job))]
+    listed = [job for job in jobs if not (_is_sweep(job) or fleets.is_part(job.id, job.cluster))]
     return listed[:_JOBS_SHOWN]
 
 

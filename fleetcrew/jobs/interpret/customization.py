@@ -69,4 +69,5 @@ def answering(
     customizations: Iterable[Customization], target: tuple[str, str], operation: str
 ) -> list[Customization]:
     found = [c for c in customizations if c.target == target and c.script(operation)]
-    return sorted(found, key=_NAME) if len(found) > 1 else found
+    found.sort(key=_NAME)
+    return found
