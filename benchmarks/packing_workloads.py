@@ -1,13 +1,12 @@
 """Seeded pending pods and a catalog, both as plain numbers and as a `provision` request."""
 
-import csv
 import functools
 import random
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks import packing_catalog
 from tests.support import objects, provision
 
 _ARCHITECTURE, _GPU, _HAS_GPU = "kubernetes.io/arch", "nvidia.com/gpu", "bench.example/has-gpu"
@@ -107,17 +106,20 @@ def _shape(dice: random.Random, is_mixed: bool) -> Shape:
 
 @functools.cache
 def _catalog() -> tuple[Machine, ...]:
-    lines = Path(__file__).with_name("instance_types.csv").read_text().splitlines()
-    return tuple(map(_machine, csv.DictReader(line for line in lines if not line.startswith("#"))))
+    return tuple(map(_machine, packing_catalog.instance_types()))
 
 
-def _machine(row: dict[str, str]) -> Machine:
-    gpus, pods = int(row["gpus"]), int(row["pods"])
-    capacity = Size(int(row["cpus"]) * 1000, int(row["mebibytes"]), gpus, pods)
+def _machine(listed: packing_catalog.InstanceType) -> Machine:
+    capacity = Size(listed.cpus * 1000, listed.gibibytes * 1024, listed.gpus, listed.pods)
     allocatable = capacity._replace(
-        millicpus=int(row["allocatable_millicpus"]), mebibytes=int(row["allocatable_mebibytes"])
+        millicpus=capacity.millicpus - listed.reserved_millicpus,
+        mebibytes=capacity.mebibytes - listed.reserved_mebibytes,
     )
-    return Machine(row["name"], row["architecture"], float(row["price"]), capacity, allocatable)
+    return Machine(listed.name, listed.architecture, listed.price, capacity, allocatable)
+
+
+def catalog_for_request() -> list[dict[str, Any]]:
+    return [_instance_type(machine) for machine in _catalog()]
 
 
 def _instance_type(machine: Machine) -> dict[str, Any]:
