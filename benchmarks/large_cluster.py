@@ -4,7 +4,6 @@ import functools
 import gc
 import json
 import multiprocessing
-import os
 import re
 import statistics
 from collections.abc import Iterator
@@ -15,9 +14,8 @@ from typing import Any
 import fleetcrew
 from benchmarks import made_up
 from benchmarks.measuring import alternating, cpu_seconds, scratch_folder
-from benchmarks.paged_server import PagedServer
+from benchmarks.paged_server import PagedServer, configure
 from benchmarks.rows import Row
-from tests.support.kube import write_kubeconfig
 
 _NODES = 5000
 _ROUNDS = 5
@@ -80,15 +78,6 @@ def _model_seconds(server: PagedServer) -> float:
     return seconds
 
 
-def _configure(folder: Path, urls: dict[str, str]) -> None:
-    clusters = [
-        {"name": name, "kubeconfig": str(write_kubeconfig(folder / name, url, {}))}
-        for name, url in urls.items()
-    ]
-    (folder / "settings").write_text(json.dumps({"clusters": clusters}))
-    os.environ["FLEETCREW_CONFIG"] = str(folder / "settings")
-
-
 def rows() -> Iterator[Row]:
     jobs = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     with (
@@ -97,7 +86,7 @@ def rows() -> Iterator[Row]:
         PagedServer(_NODES // 10) as tenth,
         jobs,
     ):
-        _configure(folder, {"large": large.url, "gzip": f"{large.url}/gzip", "tenth": tenth.url})
+        configure(folder, {"large": large.url, "gzip": f"{large.url}/gzip", "tenth": tenth.url})
 
         def job(kind: str, cluster: str) -> Any:
             nodes = _NODES // 10 if cluster == "tenth" else _NODES

@@ -7,9 +7,9 @@ from typing import Any
 Manifest = dict[str, Any]
 
 PODS_PER_NODE = 30
-_PODS_PER_WORKLOAD = 30
+PODS_PER_WORKLOAD = 30
 _WORKLOADS_PER_NAMESPACE = 25
-_HOT_NODE_EVERY = 10
+ZONES = "abc"
 _MOMENT = "2026-01-05T09:30:00Z"
 
 
@@ -21,7 +21,8 @@ def node(number: int) -> Manifest:
     name = node_name(number)
     size = {"cpu": "31850m", "memory": f"{128_000_000 + number}Ki", "pods": "110"}
     size |= {"ephemeral-storage": "95491281146", "hugepages-1Gi": "0", "hugepages-2Mi": "0"}
-    labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": "abc"[number % 3]}
+    zone = ZONES[number % len(ZONES)]
+    labels = {"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": zone}
     conditions = [
         {"type": kind, "status": str(kind == "Ready"), "lastHeartbeatTime": _MOMENT}
         | {"lastTransitionTime": _MOMENT, "reason": f"Kubelet{kind}", "message": "as it should be"}
@@ -39,8 +40,8 @@ def node(number: int) -> Manifest:
     }
 
 
-def node_metrics(number: int, now: str) -> Manifest:
-    gibibytes = 118 if number % _HOT_NODE_EVERY == 0 else 50
+def node_metrics(number: int, now: str, hot_every: int) -> Manifest:
+    gibibytes = 118 if number % hot_every == 0 else 50
     named = {"name": node_name(number)}
     return {"metadata": named, "timestamp": now, "usage": {"memory": f"{gibibytes}Gi"}}
 
@@ -51,25 +52,40 @@ def pod_metrics(pod: Manifest, now: str) -> Manifest:
     return {"metadata": named, "timestamp": now, "containers": usage}
 
 
-def pods(nodes: int) -> Iterator[Manifest]:
-    """By namespace and name, as they are listed. Every fifth workload requests nothing."""
+def pods(nodes: int, *, replicas: int = PODS_PER_WORKLOAD) -> Iterator[Manifest]:
+    """By namespace and name, as they are listed."""
     dice = random.Random(nodes)
-    for workload in range(nodes * PODS_PER_NODE // _PODS_PER_WORKLOAD):
-        requests = {
-            "cpu": f"{dice.randint(1, 20) * 50}m",
-            "memory": f"{dice.randint(1, 32) * 64}Mi",
-        }
-        sizes = {"requests": requests, "limits": {"memory": "2Gi"}} if workload % 5 else {}
-        for _ in range(_PODS_PER_WORKLOAD):
-            yield _pod(workload, sizes, node_name(dice.randrange(nodes)), dice)
+    for workload in range(nodes * PODS_PER_NODE // replicas):
+        sizes = container_sizes(workload, dice)
+        for _ in range(replicas):
+            yield running_pod(workload, sizes, node_name(dice.randrange(nodes)), dice)
+
+
+def container_sizes(workload: int, dice: random.Random) -> Manifest:
+    """Every fifth workload requests nothing."""
+    requests = {"cpu": f"{dice.randint(1, 20) * 50}m", "memory": f"{dice.randint(1, 32) * 64}Mi"}
+    return {"requests": requests, "limits": {"memory": "2Gi"}} if workload % 5 else {}
+
+
+def app_name(workload: int) -> str:
+    return f"service-{workload:05}"
+
+
+def pending_pod(workload: int, sizes: Manifest, dice: random.Random) -> Manifest:
+    pod = running_pod(workload, sizes, "", dice)
+    del pod["spec"]["nodeName"]
+    refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    conditions = [refused | {"lastTransitionTime": _MOMENT}]
+    return pod | {"status": {"phase": "Pending", "conditions": conditions}}
 
 
 def _image(number: int) -> str:
     return f"images.example/shop/service-{number}@sha256:{number:064x}"
 
 
-def _pod(workload: int, sizes: Manifest, on: str, dice: random.Random) -> Manifest:
-    app, uid = f"service-{workload:05}", f"{dice.getrandbits(128):032x}"
+def running_pod(workload: int, sizes: Manifest, on: str, dice: random.Random) -> Manifest:
+    """It has two containers, each of these `sizes`."""
+    app, uid = app_name(workload), f"{dice.getrandbits(128):032x}"
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": f"{workload:032x}"}
     containers = [_container(app, workload, sizes), _container("proxy", 0, sizes)]
     tolerations = [

@@ -3,30 +3,53 @@
 import contextlib
 import functools
 import gzip
+import json
 import multiprocessing
+import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
 from benchmarks import made_up
 from fleetcrew.kube import times
+from tests.support.kube import write_kubeconfig
 from tests.support.web import Answer, WebServer
 
 _PAGE_SIZE = 500
-_METRICS = "/apis/metrics.k8s.io/v1beta1"
+METRICS = "metrics.k8s.io/v1beta1"
 _FIXED = {
     "/readyz": b"ok",
     "/version": {"gitVersion": "v1.34.0"},
     "/api": {"versions": ["v1"]},
     "/api/v1": {"resources": [{"name": "pods", "kind": "Pod", "namespaced": True}]},
-    "/apis": {"groups": [{"name": "metrics.k8s.io", "versions": [{"version": "v1beta1"}]}]},
-    _METRICS: {"resources": [{"name": "nodes", "kind": "NodeMetrics"}]},
 }
+
+
+class Resource(NamedTuple):
+    """A type outside the core group, with its objects."""
+
+    group_version: str
+    plural: str
+    kind: str
+    items: Iterable[made_up.Manifest]
+    is_namespaced: bool = False
+
+
+def _discovery(resources: Sequence[Resource]) -> dict[str, Any]:
+    served = defaultdict(list)
+    for each in resources:
+        scope = {"namespaced": True} if each.is_namespaced else {}
+        served[each.group_version].append({"name": each.plural, "kind": each.kind} | scope)
+    names = (group_version.split("/") for group_version in served)
+    groups = [{"name": group, "versions": [{"version": version}]} for group, version in names]
+    by_path = {f"/apis/{name}": {"resources": types} for name, types in served.items()}
+    return {"/apis": {"groups": groups}} | by_path
 
 
 def _raw(item: object) -> msgspec.Raw:
@@ -47,19 +70,31 @@ def _paged(items: list[msgspec.Raw]) -> list[bytes]:
 
 
 class PagedServer(WebServer):
-    """Under the path /gzip it compresses, at the level at which an API server does."""
+    """Under the path /gzip it compresses, at the level at which an API server does.
 
-    def __init__(self, nodes: int) -> None:
-        now, pods = times.rfc3339(time.time()), []
-        lists = defaultdict(list)
-        for pod in made_up.pods(nodes):
-            pods.append(written := _raw(pod))
-            lists[f"spec.nodeName={pod['spec']['nodeName']}"].append(written)
-            metrics = f"{_METRICS}/namespaces/{pod['metadata']['namespace']}/pods"
+    `pods` replace those of `made_up.pods`. A list that it does not know is empty.
+    """
+
+    def __init__(
+        self,
+        nodes: int,
+        *,
+        pods: Iterable[made_up.Manifest] | None = None,
+        hot_every: int = 10,
+        resources: Sequence[Resource] = (),
+    ) -> None:
+        now, lists = times.rfc3339(time.time()), defaultdict(list)
+        for pod in made_up.pods(nodes) if pods is None else pods:
+            lists["/api/v1/pods"].append(written := _raw(pod))
+            lists[f"spec.nodeName={pod['spec'].get('nodeName', '')}"].append(written)
+            metrics = f"/apis/{METRICS}/namespaces/{pod['metadata']['namespace']}/pods"
             lists[metrics].append(_raw(made_up.pod_metrics(pod, now)))
-        lists["/api/v1/pods"] = pods
         lists["/api/v1/nodes"] = [_raw(made_up.node(n)) for n in range(nodes)]
-        lists[f"{_METRICS}/nodes"] = [_raw(made_up.node_metrics(n, now)) for n in range(nodes)]
+        samples = (made_up.node_metrics(n, now, hot_every) for n in range(nodes))
+        resources = [Resource(METRICS, "nodes", "NodeMetrics", samples), *resources]
+        for each in resources:
+            lists[f"/apis/{each.group_version}/{each.plural}"] = list(map(_raw, each.items))
+        self._fixed = _FIXED | _discovery(resources)
         self.pages = {name: _paged(items) for name, items in lists.items()}
         self._compressed = functools.cache(lambda page: gzip.compress(page, compresslevel=1))
         super().__init__()
@@ -67,8 +102,8 @@ class PagedServer(WebServer):
     def answer(self, asked: Any) -> Answer:
         target = urlsplit(asked.path)
         path, query = target.path.removeprefix("/gzip"), dict(parse_qsl(target.query))
-        if path in _FIXED:
-            return Answer(200, _FIXED[path])
+        if path in self._fixed:
+            return Answer(200, self._fixed[path])
         listed = (
             self.pages.get(query.get("fieldSelector", "")) or self.pages.get(path) or _paged([])
         )
@@ -76,6 +111,16 @@ class PagedServer(WebServer):
         if path != target.path and "gzip" in asked.headers.get("Accept-Encoding", ""):
             return Answer(200, self._compressed(page), {"Content-Encoding": "gzip"})
         return Answer(200, page)
+
+
+def configure(folder: Path, urls: Mapping[str, str]) -> None:
+    """Make these servers the fleet of every process that starts from now on."""
+    clusters = [
+        {"name": name, "kubeconfig": str(write_kubeconfig(folder / name, url, {}))}
+        for name, url in urls.items()
+    ]
+    (folder / "settings").write_text(json.dumps({"clusters": clusters}))
+    os.environ["FLEETCREW_CONFIG"] = str(folder / "settings")
 
 
 def _serve(nodes: int) -> str:
