@@ -14,6 +14,9 @@ from benchmarks.rows import of_group, report
 # Each is a module with a function `rows`.
 GROUPS = (
     "large_cluster",
+    "provision_topology",
+    "evict_budgets",
+    "snapshot_memory",
     "throughput",
     "round_trip",
     "replicas",
