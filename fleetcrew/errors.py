@@ -48,7 +48,7 @@ def quoted(value: object) -> str:
         return "a very large number"
 
 
-def way_out(wrong: object, known: Iterable[str]) -> str:
+def hint(wrong: object, known: Iterable[str]) -> str:
     """Suggest the nearest known name, or else list them."""
     names = sorted(known)
     if nearest := difflib.get_close_matches(str(wrong)[:100], names, n=1):

@@ -9,7 +9,7 @@ import pydantic
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, core_schema
 
-from fleetcrew.errors import JobError, invalid, quoted, way_out
+from fleetcrew.errors import JobError, hint, invalid, quoted
 from fleetcrew.kube import values
 
 M = TypeVar("M", bound="Model")
@@ -92,7 +92,7 @@ def _sentence(model: type[Model], problem: ErrorDetails) -> str:
     steps, text = problem["loc"], problem["msg"].replace("Input should be", "expected")
     if problem["type"] == "extra_forbidden":
         steps, key = steps[:-1], steps[-1]
-        text = f"unknown key {quoted(key)}; {way_out(key, _model_at(model, steps).known_keys())}"
+        text = f"unknown key {quoted(key)}; {hint(key, _model_at(model, steps).known_keys())}"
     elif problem["type"] == "value_error":
         text = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":

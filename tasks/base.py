@@ -19,7 +19,7 @@ from fleetcrew.jobs.request import Request, Result
 from fleetcrew.queue import message, names, records, tries
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.queue.tries import Claim, Delivery, Verdict
+from fleetcrew.queue.tries import Claim, ClaimState, Delivery
 from fleetcrew.runs import fleets
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
@@ -108,14 +108,14 @@ class _Attempt:
 
     def _outcome(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> _Outcome | None:
         """None if another try will end the job."""
-        match claim.verdict:
-            case Verdict.ELSEWHERE:
+        match claim.state:
+            case ClaimState.ELSEWHERE:
                 return None
-            case Verdict.RUN:
+            case ClaimState.RUN:
                 return self._run(work, claim)
-            case Verdict.ENDED:
+            case ClaimState.ENDED:
                 return self._stored_outcome()
-            case Verdict.LATE:
+            case ClaimState.LATE:
                 return JobError("its caller had stopped waiting", "Timeout")
         advice = "see whether the workers run out of memory"
         return JobError(

@@ -9,39 +9,39 @@ from fleetcrew.jobs.hints.verdicts import Verdict
 from fleetcrew.kube import values
 from fleetcrew.state.leases import Holder
 
-from .placer import Placer, is_definite, write_to
+from .extender_state import ExtenderState, is_definite, write_to
 
 _LOCK_SECONDS = 10
 _LOCK_WAIT_SECONDS = 3
 _LOCK_RETRY_SECONDS = 0.02
 
 
-def bind(placer: Placer, asked: PlacedPod, node: str) -> str:
+def bind(state: ExtenderState, asked: PlacedPod, node: str) -> str:
     """Empty if the pod is bound; otherwise what the scheduler is told."""
-    placer.gate.check()
-    if (found := placer.read_pod(asked.namespace, asked.name, asked.metadata.uid)) is None:
+    state.gate.check()
+    if (found := state.read_pod(asked.namespace, asked.name, asked.metadata.uid)) is None:
         return "the pod is gone, or has been replaced"
     pod = values.convert(found, PlacedPod)
     if bound_to := pod.spec.node_name:
         return "" if bound_to == node else f"the pod is already bound to {bound_to}"
 
-    request = placer.request(found, [node])
-    topology = topologies.fresh(placer.live, node)
+    request = state.request(found, [node])
+    topology = topologies.fresh(state.live, node)
     known = {node: topology} if topology else {}
-    holder = Holder(placer.job.redis, placer.job.id)
-    [alone] = placer.judge(request, known, {})
+    holder = Holder(state.job.redis, state.job.id)
+    [alone] = state.judge(request, known, {})
     if alone.fits and not alone.admission.holdings:
-        return _reserve_and_bind(placer, pod, alone, topology, holder)
+        return _reserve_and_bind(state, pod, alone, topology, holder)
 
-    lock = placer.reservations.lock_of(node)
+    lock = state.reservations.lock_of(node)
     if not _take(lock, holder):
         return "another pod is being bound to this node"
     try:
-        entries = placer.reservations.by_node([node]).get(node, [])
-        [verdict] = placer.judge(request, known, {node: placer.review(node, entries, topology)})
+        entries = state.reservations.by_node([node]).get(node, [])
+        [verdict] = state.judge(request, known, {node: state.review(node, entries, topology)})
         if not verdict.fits:
             return str(verdict.reason)
-        return _reserve_and_bind(placer, pod, verdict, topology, holder)
+        return _reserve_and_bind(state, pod, verdict, topology, holder)
     finally:
         holder.release(lock)
 
@@ -56,22 +56,26 @@ def _take(lock: str, holder: Holder) -> bool:
 
 
 def _reserve_and_bind(
-    placer: Placer, pod: PlacedPod, verdict: Verdict, topology: Topology | None, holder: Holder
+    state: ExtenderState,
+    pod: PlacedPod,
+    verdict: Verdict,
+    topology: Topology | None,
+    holder: Holder,
 ) -> str:
     uid, node, holdings = pod.metadata.uid, verdict.name, verdict.admission.holdings
     version = topology.version if topology else ""
-    entry = Reserved(uid, holdings, pod.namespace, pod.name, placer.now, version)
+    entry = Reserved(uid, holdings, pod.namespace, pod.name, state.now, version)
     write = write_to(pod, f"to {node}, on NUMA nodes {[holding.id for holding in holdings]}")
-    if not placer.reservations.reserve(placer.gate, write, holder, node, entry):
+    if not state.reservations.reserve(state.gate, write, holder, node, entry):
         return "the node's lock was lost"
-    failure = scheduling.bind(placer.live, pod, uid, node)
+    failure = scheduling.bind(state.live, pod, uid, node)
     # An earlier try's binding may have arrived meanwhile, and then its room is still needed.
     if failure and is_definite(failure):
-        again = placer.placed_pod(pod.namespace, pod.name, uid)
+        again = state.placed_pod(pod.namespace, pod.name, uid)
         if again and again.spec.node_name == node:
             failure = None
         else:
-            placer.reservations.revise(node, entry, None)
-    placer.record(write, "Bound", failure)
-    placer.reservations.remove_waiting(uid)
+            state.reservations.revise(node, entry, None)
+    state.record(write, "Bound", failure)
+    state.reservations.remove_waiting(uid)
     return str(failure or "")

@@ -6,7 +6,7 @@ import time
 import structlog
 
 from fleetcrew.clusters import evictions as api
-from fleetcrew.clusters.evictions import Answer, Verdict
+from fleetcrew.clusters.evictions import Answer, Outcome
 from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.evict import report
@@ -19,7 +19,7 @@ from fleetcrew.jobs.evict.request import EvictRequest
 from fleetcrew.jobs.request import Result
 from fleetcrew.runs import evict
 from fleetcrew.state import audit
-from fleetcrew.state.evictions import Entry, Evictions, Stage
+from fleetcrew.state.evictions import Evictions, JournalEntry, Stage
 from fleetcrew.state.gate import Gate
 
 from . import base
@@ -34,12 +34,12 @@ _OBJECTIONS = {
     "lease": "the node's lease was lost",
     "stale": "its sample has expired meanwhile",
 }
-_RECORDED: dict[Verdict, tuple[Stage, str]] = {
-    Verdict.ACCEPTED: ("accepted", "Evicted"),
-    Verdict.GONE: ("gone", "AlreadyGone"),
-    Verdict.REFUSED: ("refused", "Refused"),
-    Verdict.THROTTLED: ("refused", "Throttled"),
-    Verdict.UNCERTAIN: ("open", audit.UNKNOWN),
+_RECORDED: dict[Outcome, tuple[Stage, str]] = {
+    Outcome.ACCEPTED: ("accepted", "Evicted"),
+    Outcome.GONE: ("gone", "AlreadyGone"),
+    Outcome.REFUSED: ("refused", "Refused"),
+    Outcome.THROTTLED: ("refused", "Throttled"),
+    Outcome.UNCERTAIN: ("open", audit.UNKNOWN),
 }
 
 log = structlog.get_logger(__name__)
@@ -129,31 +129,31 @@ class _Round:
         return relief.report()
 
     def _follow(self, relief: Relief, answer: Answer) -> None:
-        match answer.verdict:
-            case Verdict.ACCEPTED:
+        match answer.outcome:
+            case Outcome.ACCEPTED:
                 relief.accept()
-            case Verdict.GONE:
+            case Outcome.GONE:
                 relief.found_gone()
-            case Verdict.REFUSED:
+            case Outcome.REFUSED:
                 is_self_explaining = answer.reason not in ("Refused", "Forbidden")
                 relief.refuse(answer.reason, "" if is_self_explaining else answer.message)
             case _:
-                if answer.verdict is Verdict.UNCERTAIN:
+                if answer.outcome is Outcome.UNCERTAIN:
                     relief.doubt()
                 raise _StopError(answer.message)
 
     def _ask_patiently(self, victim: Candidate, found: Pressure, relief: Relief) -> Answer:
         grace_seconds = victim.pod.spec.termination_grace_period_seconds
-        entry = Entry(
+        entry = JournalEntry(
             found.node, Victim.of(victim), grace_seconds, f"{found.node}: {found.message}"
         )
         for _ in range(_THROTTLED_TRIES - 1):
-            if (answer := self._ask(entry, relief)).verdict is not Verdict.THROTTLED:
+            if (answer := self._ask(entry, relief)).outcome is not Outcome.THROTTLED:
                 return answer
             time.sleep(min(answer.wait_seconds, _LONGEST_WAIT_SECONDS))
         return self._ask(entry, relief)
 
-    def _ask(self, entry: Entry, relief: Relief) -> Answer:
+    def _ask(self, entry: JournalEntry, relief: Relief) -> Answer:
         if self._cluster.server.seconds_left() < _LAST_SECONDS:
             raise _StopError("the job's time is up")
         sampled_at = self._survey.node_samples[entry.node].time or 0
@@ -166,7 +166,7 @@ class _Round:
         except JobError as error:
             raise _StopError(error.message) from None
         if objection == "budget":
-            return Answer(Verdict.REFUSED, "FleetBudget")
+            return Answer(Outcome.REFUSED, "FleetBudget")
         if objection:
             raise _StopError(_OBJECTIONS[objection])
         self._has_begun = True
@@ -175,14 +175,14 @@ class _Round:
         self._record(entry, answer)
         return answer
 
-    def _leave_event(self, entry: Entry, answer: Answer) -> None:
+    def _leave_event(self, entry: JournalEntry, answer: Answer) -> None:
         note = "; ".join(filter(None, (entry.reason, f"job {self._job.id}", answer.message)))
-        succeeded = answer.verdict is Verdict.ACCEPTED
+        succeeded = answer.outcome is Outcome.ACCEPTED
         api.leave_event(self._cluster, entry.victim, note, succeeded=succeeded)
 
-    def _record(self, entry: Entry, answer: Answer) -> Stage:
+    def _record(self, entry: JournalEntry, answer: Answer) -> Stage:
         """The journal comes last: while it says `open`, a later try does the rest again."""
-        stage, outcome = _RECORDED[answer.verdict]
+        stage, outcome = _RECORDED[answer.outcome]
         self._gate.record(entry.write, answer.reason or outcome, answer.message)
         if stage != "open":
             self._shared.settle(entry, stage)
@@ -208,7 +208,7 @@ class _Round:
             aborted_because="an earlier try of this job was cut short",
         )
 
-    def _settled(self, entry: Entry) -> Stage:
+    def _settled(self, entry: JournalEntry) -> Stage:
         if entry.stage != "open":
             return entry.stage
         answer = api.look_again(self._cluster, entry.victim, "the worker died before the answer")

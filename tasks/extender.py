@@ -1,4 +1,4 @@
-"""The work of the unlisted task that answers kube-scheduler, and sweeps up after it."""
+"""The work of the internal task that answers kube-scheduler, and sweeps up after it."""
 
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.request import HintsRequest
@@ -9,38 +9,38 @@ from fleetcrew.kube import values
 from fleetcrew.state.reservations import Waiting
 
 from . import base, binding, requeuing
-from .placer import Placer
+from .extender_state import ExtenderState
 
 
 def answer(call: ExtenderCall, job: base.RunningJob) -> Result:
-    placer = Placer(call, job)
+    state = ExtenderState(call, job)
     match call.verb:
         case "filter":
-            return _filter(placer, call)
+            return _filter(state, call)
         case "prioritize":
-            return _prioritize(placer, call)
+            return _prioritize(state, call)
         case "bind":
             pod = values.convert(call.pod, PlacedPod)
-            return {"error": binding.bind(placer, pod, call.node_names[0])}
+            return {"error": binding.bind(state, pod, call.node_names[0])}
         case "sweep":
-            return {"requeued": requeuing.sweep(placer)}
+            return {"requeued": requeuing.sweep(state)}
 
 
-def _filter(placer: Placer, call: ExtenderCall) -> Result:
-    request = placer.request(call.pod, call.node_names)
-    verdicts = _verdicts(placer, request)
+def _filter(state: ExtenderState, call: ExtenderCall) -> Result:
+    request = state.request(call.pod, call.node_names)
+    verdicts = _verdicts(state, request)
     refused = {verdict.name: verdict.reason for verdict in verdicts if not verdict.fits}
-    if verdicts and len(refused) == len(verdicts) and "bind" in placer.gate.cluster.allow:
-        placer.reservations.add_waiting(Waiting(request.pod, call.node_names, placer.now))
+    if verdicts and len(refused) == len(verdicts) and "bind" in state.gate.cluster.allow:
+        state.reservations.add_waiting(Waiting(request.pod, call.node_names, state.now))
     return {"refused": refused}
 
 
-def _prioritize(placer: Placer, call: ExtenderCall) -> Result:
-    verdicts = _verdicts(placer, placer.request(call.pod, call.node_names))
+def _prioritize(state: ExtenderState, call: ExtenderCall) -> Result:
+    verdicts = _verdicts(state, state.request(call.pod, call.node_names))
     return {"scores": {verdict.name: verdict.admission.score for verdict in verdicts}}
 
 
-def _verdicts(placer: Placer, request: HintsRequest) -> list[Verdict]:
-    known = placer.topologies()
-    reserved = placer.reservations.in_force(request.node_names, placer.now)
-    return placer.judge(request, known, reserved)
+def _verdicts(state: ExtenderState, request: HintsRequest) -> list[Verdict]:
+    known = state.topologies()
+    reserved = state.reservations.in_force(request.node_names, state.now)
+    return state.judge(request, known, reserved)

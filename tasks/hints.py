@@ -5,7 +5,7 @@ from fleetcrew.jobs.request import Result
 from fleetcrew.runs import hints
 from fleetcrew.state.reservations import Reservations
 
-from . import base, extender, unlisted
+from . import base, extender, internal
 
 
 def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
@@ -16,4 +16,4 @@ def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
 
 
 base.register(hints.KIND, _with_reservations)
-unlisted.register(EXTENDER, ExtenderCall, extender.answer)
+internal.register(EXTENDER, ExtenderCall, extender.answer)

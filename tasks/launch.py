@@ -1,4 +1,4 @@
-"""The work of the unlisted task that consumes a channel, or sweeps a cluster."""
+"""The work of the internal task that consumes a channel, or sweeps a cluster."""
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.request import ProvisionRequest
@@ -8,7 +8,7 @@ from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs.provision import Survey
 from fleetcrew.state.launch_calls import LaunchCall
 
-from . import base, consuming, empty_nodes, tending
+from . import base, consuming, empty_nodes, reconciling
 from .launcher import Launcher
 
 
@@ -38,9 +38,9 @@ def _restart_consumers(launcher: Launcher) -> None:
 
 def _sweep(launcher: Launcher) -> None:
     launcher.gate.check()
-    tending.tend(launcher)
+    reconciling.reconcile(launcher)
     survey = Survey(ProvisionRequest(cluster=launcher.cluster.name), launcher.job.context)
-    if launcher.launches.all():  # this lists the Nodes anew, with what tending has written
+    if launcher.launches.all():  # this lists the Nodes anew, with what reconciling has written
         launcher.launches.observe(survey.capacity_by_pool(), survey.launch_ids)
     empty_nodes.remove(launcher, survey)
     is_automatic = launcher.settings.mode == "Launch"

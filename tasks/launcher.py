@@ -1,4 +1,4 @@
-"""What the tasks that launch, tend and remove a cluster's nodes have in common."""
+"""What the tasks that launch, reconcile and remove a cluster's nodes have in common."""
 
 import contextlib
 import dataclasses

@@ -13,7 +13,7 @@ from fleetcrew.runs import provision
 from fleetcrew.state import launch_calls, windows
 from fleetcrew.state.launches import Launches, Order
 
-from . import base, tending, unlisted
+from . import base, internal, reconciling
 from . import launch as launch_task
 from .launcher import Launcher
 
@@ -47,7 +47,7 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> Result:
 
 def _plan(request: ProvisionRequest, launcher: Launcher) -> Order:
     shared = launcher.launches
-    tending.tend(launcher)
+    reconciling.reconcile(launcher)
     unfinished, survey = shared.all(), provision.Survey(request, launcher.job.context)
     result = survey.plan(unfinished, shared.sold_out())
     shared.observe(survey.capacity_by_pool(), survey.launch_ids)
@@ -92,4 +92,4 @@ def _outcome(order: Order, launcher: Launcher) -> Result:
 
 
 base.register(provision.KIND, _work)
-unlisted.register(launch_calls.KIND, launch_calls.LaunchCall, launch_task.work)
+internal.register(launch_calls.KIND, launch_calls.LaunchCall, launch_task.work)

@@ -12,7 +12,7 @@ from fleetcrew.cli import display, inputs, options, terminal
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
 from fleetcrew.settings import Cluster, Settings
 
@@ -138,8 +138,8 @@ class Target:
         if not name:
             raise invalid("there is no current context; give --context, --cluster or --snapshot")
         if name not in known and not self.gateway:
-            hint = way_out(name, known) if known else "no kubeconfig was found"
-            raise invalid(f"--context: the kubeconfig has no context {quoted(name)}; {hint}")
+            advice = hint(name, known) if known else "no kubeconfig was found"
+            raise invalid(f"--context: the kubeconfig has no context {quoted(name)}; {advice}")
         return name
 
     def _cluster_of_context(self) -> Cluster:

@@ -3,7 +3,7 @@ import importlib
 import click
 
 from fleetcrew.cli import options
-from fleetcrew.errors import JobError, invalid, quoted, way_out
+from fleetcrew.errors import JobError, hint, invalid, quoted
 from fleetcrew.queue import liveness, names
 
 
@@ -43,6 +43,6 @@ def _queues_in(text: str) -> list[str]:
         elif name in names.QUEUES:
             found.append(name)
         else:
-            hint = way_out(name, [*names.QUEUES, names.ALL_JOBS])
-            raise invalid(f"--queues: unknown queue {quoted(name)}; {hint}")
+            advice = hint(name, [*names.QUEUES, names.ALL_JOBS])
+            raise invalid(f"--queues: unknown queue {quoted(name)}; {advice}")
     return found

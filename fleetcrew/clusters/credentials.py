@@ -19,7 +19,7 @@ from kubernetes.config import incluster_config, kube_config
 
 from fleetcrew.clusters import exec_plugin, kubeconfig, refreshing
 from fleetcrew.clusters.failures import LoginError
-from fleetcrew.errors import quoted, way_out
+from fleetcrew.errors import hint, quoted
 from fleetcrew.settings import Cluster
 
 # Token files and certificates are rotated on disk; client-go rereads them this often too.
@@ -118,8 +118,8 @@ def _from_kubeconfig(cluster: Cluster, timeout_seconds: float) -> Session:
     if not known.namespaces:
         raise LoginError("no kubeconfig with a context was found; set KUBECONFIG or `kubeconfig`")
     if context not in known.namespaces:
-        hint = way_out(context, known.namespaces)
-        raise LoginError(f"the kubeconfig has no context {quoted(context or '')}; {hint}")
+        advice = hint(context, known.namespaces)
+        raise LoginError(f"the kubeconfig has no context {quoted(context or '')}; {advice}")
     paths = kubeconfig.paths(cluster.kubeconfig)
     if not (loader := _loader(paths, context)).may_refresh:
         return loader.session(timeout_seconds)

@@ -25,7 +25,7 @@ _EVENT_TIMEOUT_SECONDS = 5
 _NOTE_BYTES = 1000
 
 
-class Verdict(enum.Enum):
+class Outcome(enum.Enum):
     ACCEPTED = enum.auto()
     GONE = enum.auto()
     """The measured pod is no longer there, though another of its name may be."""
@@ -36,7 +36,7 @@ class Verdict(enum.Enum):
 
 
 class Answer(NamedTuple):
-    verdict: Verdict
+    outcome: Outcome
     reason: str = ""
     message: str = ""
     wait_seconds: float = 0
@@ -64,19 +64,19 @@ def _understood(reply: Reply) -> Answer | None:
     said = reply.explanation()
     match reply.status:
         case 200 | 201 if _status(reply).get("status") == "Success":
-            return Answer(Verdict.ACCEPTED)
+            return Answer(Outcome.ACCEPTED)
         case 404 | 409:
-            return Answer(Verdict.GONE, message=said)
+            return Answer(Outcome.GONE, message=said)
         case 429 if "DisruptionBudget" in _causes(reply):
-            return Answer(Verdict.REFUSED, "DisruptionBudget", said)
+            return Answer(Outcome.REFUSED, "DisruptionBudget", said)
         case 429 if reply.retry_after_seconds is not None:
-            return Answer(Verdict.THROTTLED, message=said, wait_seconds=reply.retry_after_seconds)
+            return Answer(Outcome.THROTTLED, message=said, wait_seconds=reply.retry_after_seconds)
         case 500 if "more than one PodDisruptionBudget" in said:
-            return Answer(Verdict.REFUSED, "MultiplePDBs", said)
+            return Answer(Outcome.REFUSED, "MultiplePDBs", said)
         case 403:
-            return Answer(Verdict.REFUSED, "Forbidden", said)
+            return Answer(Outcome.REFUSED, "Forbidden", said)
         case status if 400 <= status < 500 and status != 401:
-            return Answer(Verdict.REFUSED, "Refused", said)
+            return Answer(Outcome.REFUSED, "Refused", said)
     return None
 
 
@@ -103,10 +103,10 @@ def look_again(cluster: LiveCluster, victim: Victim, doubt: str) -> Answer:
         metadata = pod.at("metadata")
         is_replaced = metadata.text("uid") not in ("", victim.uid)
         if not pod or is_replaced or metadata.has("deletionTimestamp"):
-            return Answer(Verdict.ACCEPTED)
+            return Answer(Outcome.ACCEPTED)
     except JobError:
         pass
-    return Answer(Verdict.UNCERTAIN, message=doubt)
+    return Answer(Outcome.UNCERTAIN, message=doubt)
 
 
 def leave_event(cluster: LiveCluster, victim: Victim, note: str, *, succeeded: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fleetcrew.clusters import kubeconfig
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.settings import Cluster, Settings
 
@@ -34,8 +34,8 @@ class Fleet:
     def named(self, name: str) -> Cluster:
         if name in self._by_name:
             return self._by_name[name]
-        hint = way_out(name, self._by_name) if self else "list it under `clusters` in the settings"
-        raise invalid(f"cluster: {quoted(name)} is not in the fleet; {hint}")
+        advice = hint(name, self._by_name) if self else "list it under `clusters` in the settings"
+        raise invalid(f"cluster: {quoted(name)} is not in the fleet; {advice}")
 
     def selected(self, selector: LabelSelector) -> list[Cluster]:
         return [cluster for cluster in self if selector.matches(cluster.labels)]

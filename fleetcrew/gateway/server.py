@@ -48,13 +48,13 @@ class _Main(uvicorn.Server):
         self.followers: list[tuple[_Follower, socket.socket]] = []
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self._services.endings.start()
+        self._services.notifier.start()
         await super().startup(sockets)
         self._following = [asyncio.create_task(each.serve([own])) for each, own in self.followers]
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Callers who wait for a job get it as it stands, and not a cut connection."""
-        self._services.endings.close()
+        self._services.notifier.close()
         for follower, _ in self.followers:
             follower.should_exit = True
         await asyncio.gather(super().shutdown(sockets), *self._following)

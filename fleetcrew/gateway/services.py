@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from fleetcrew.gateway import access
 from fleetcrew.gateway.access import Caller, Tokens
 from fleetcrew.queue import connection
-from fleetcrew.queue.endings import Endings
+from fleetcrew.queue.notifier import Notifier
 from fleetcrew.settings import Scope, Settings
 
 # A Redis that has gone silent is reported as down after this long.
@@ -22,7 +22,7 @@ class Services:
         self.settings = settings
         self.tokens = Tokens(settings)
         self.redis = connection.connect(settings, _REDIS_TIMEOUT_SECONDS)
-        self.endings = Endings(self.redis)
+        self.notifier = Notifier(self.redis)
 
 
 async def _services(request: HTTPConnection) -> Services:

@@ -17,14 +17,14 @@ async def until_ended(services: Services, job: Job, seconds: float) -> Job:
         return job
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
-    with services.endings.watch(job.id) as news:
+    with services.notifier.watch(job.id) as news:
         while True:
             news.clear()
             # The job is accepted, so an outage from here on is no reason to refuse it.
             with contextlib.suppress(redis.RedisError):
                 fresh = await run_in_threadpool(records.get, services.redis, job.id)
                 job = fresh or job
-            if job.has_ended or clock() >= deadline or services.endings.is_closed:
+            if job.has_ended or clock() >= deadline or services.notifier.is_closed:
                 return job
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from fleetcrew.errors import invalid, quoted, way_out, within
+from fleetcrew.errors import hint, invalid, quoted, within
 from fleetcrew.kube.values import Value
 
 _LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
@@ -50,8 +50,8 @@ class Requirement(Value, frozen=True):
         if not self.key:
             raise invalid("needs a `key`")
         if self.operator not in operators:
-            hint = way_out(self.operator, operators)
-            raise invalid(f"unknown operator {quoted(self.operator)}; {hint}")
+            advice = hint(self.operator, operators)
+            raise invalid(f"unknown operator {quoted(self.operator)}; {advice}")
         if self.operator in ("In", "NotIn") and not self.values:
             raise invalid(f"{self.operator} needs at least one entry in `values`")
         if self.operator in ("Exists", "DoesNotExist") and self.values:

@@ -18,7 +18,7 @@ R = TypeVar("R")
 _MAX_LIST_NESTING = 200
 
 
-class Entry(msgspec.Struct, frozen=True, gc=False):
+class Item(msgspec.Struct, frozen=True, gc=False):
     """Hidden from the collector, which would walk a large snapshot again and again."""
 
     place: str
@@ -38,7 +38,7 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
         return {**self.body, **inherited, "kind": self.kind}
 
 
-def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Entry]:
+def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Item]:
     """Replace each list by its items, and skip nulls."""
     return _flatten(objects, place, item_type=("", ""), nesting=0)
 
@@ -46,7 +46,7 @@ def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Entry]:
 def of_documents(documents: Iterable[Any]) -> list[dict[str, Any]]:
     """The objects in a file, where a document may also be an array, as `jq .items` gives."""
     spread = (item for each in documents for item in (each if isinstance(each, list) else [each]))
-    return [entry.whole() for entry in flatten(spread, "documents")]
+    return [item.whole() for item in flatten(spread, "documents")]
 
 
 def of_saved(documents: list[Any]) -> list[dict[str, Any]]:
@@ -58,23 +58,23 @@ def of_saved(documents: list[Any]) -> list[dict[str, Any]]:
 
 def _flatten(
     objects: Iterable[Any], place: str, item_type: tuple[Any, str], nesting: int
-) -> Iterator[Entry]:
+) -> Iterator[Item]:
     if nesting > _MAX_LIST_NESTING:
         raise invalid(f"objects: lists are nested more than {_MAX_LIST_NESTING} deep")
     for index, body in enumerate(objects):
         if body is None:
             continue
-        entry = _entry(body, f"{place}[{index}]", item_type)
-        if not (entry.kind.endswith("List") and "items" in body):
-            yield entry
+        item = _item(body, f"{place}[{index}]", item_type)
+        if not (item.kind.endswith("List") and "items" in body):
+            yield item
         elif isinstance(body["items"], list):
-            inner_type = (entry.api_version, entry.kind.removesuffix("List"))
-            yield from _flatten(body["items"], f"{entry.place}.items", inner_type, nesting + 1)
+            inner_type = (item.api_version, item.kind.removesuffix("List"))
+            yield from _flatten(body["items"], f"{item.place}.items", inner_type, nesting + 1)
         elif body["items"] is not None:
-            raise invalid(f"{entry.place}.items: expected an array, got {quoted(body['items'])}")
+            raise invalid(f"{item.place}.items: expected an array, got {quoted(body['items'])}")
 
 
-def _entry(body: Any, place: str, item_type: tuple[Any, str]) -> Entry:
+def _item(body: Any, place: str, item_type: tuple[Any, str]) -> Item:
     if not isinstance(body, dict):
         raise invalid(f"{place}: expected a Kubernetes object or List, got {quoted(body)}")
     api_version, kind = body.get("apiVersion"), body.get("kind")
@@ -82,40 +82,40 @@ def _entry(body: Any, place: str, item_type: tuple[Any, str]) -> Entry:
         api_version, kind = item_type
     if not kind or not isinstance(kind, str):
         raise invalid(f"{place}: needs a `kind`, such as Node or Pod")
-    return Entry(place, "" if api_version is None else api_version, kind, body)
+    return Item(place, "" if api_version is None else api_version, kind, body)
 
 
 class Snapshot:
     def __init__(self, objects: Iterable[Any]) -> None:
-        self._by_kind: dict[str, list[Entry]] = defaultdict(list)
-        for entry in flatten(objects):
-            self._by_kind[entry.kind].append(entry)
+        self._by_kind: dict[str, list[Item]] = defaultdict(list)
+        for item in flatten(objects):
+            self._by_kind[item.kind].append(item)
 
     def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
         return reducer(
-            _converted(entry, listing.shape, name)
-            for (namespace, name), entry in self.entries(listing.api_type).items()
+            _converted(item, listing.shape, name)
+            for (namespace, name), item in self.entries(listing.api_type).items()
             if listing.namespace in (None, namespace)
         )
 
-    def entries(self, api_type: ApiType) -> dict[tuple[str, str], Entry]:
+    def entries(self, api_type: ApiType) -> dict[tuple[str, str], Item]:
         """The objects of one type by namespace and name. Of two with one name, the last counts."""
         return {
-            _identity(entry, api_type): entry
-            for entry in self._by_kind.get(api_type.kind, ())
-            if entry.is_a(api_type)
+            _identity(item, api_type): item
+            for item in self._by_kind.get(api_type.kind, ())
+            if item.is_a(api_type)
         }
 
 
-def _identity(entry: Entry, api_type: ApiType) -> tuple[str, str]:
-    named = _converted(entry, values.Object)
+def _identity(item: Item, api_type: ApiType) -> tuple[str, str]:
+    named = _converted(item, values.Object)
     if not named.name:
-        raise invalid(f"{entry.place}: this {entry.kind} needs `metadata.name`")
+        raise invalid(f"{item.place}: this {item.kind} needs `metadata.name`")
     return named.namespace if api_type.namespaced else "", named.name
 
 
-def _converted(entry: Entry, shape: type[T], name: str = "") -> T:
+def _converted(item: Item, shape: type[T], name: str = "") -> T:
     try:
-        return values.convert(entry.body, shape)
+        return values.convert(item.body, shape)
     except JobError as error:
-        raise placed(error, f"{entry.kind} {quoted(name)}" if name else entry.place) from None
+        raise placed(error, f"{item.kind} {quoted(name)}" if name else item.place) from None

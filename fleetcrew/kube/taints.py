@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 from fleetcrew.kube.values import Value
 
 _EXCLUDING_EFFECTS = ("NoSchedule", "NoExecute")
@@ -43,7 +43,7 @@ class Toleration(Value, frozen=True):
         if self.operator != "Exists" and not self.key:
             raise invalid("Equal needs a `key`; to tolerate every taint, use Exists")
         if self.effect and self.effect not in _EFFECTS:
-            raise invalid(f"unknown effect {quoted(self.effect)}; {way_out(self.effect, _EFFECTS)}")
+            raise invalid(f"unknown effect {quoted(self.effect)}; {hint(self.effect, _EFFECTS)}")
 
 
 def first_untolerated(taints: Iterable[Taint], tolerations: Sequence[Toleration]) -> Taint | None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ def _without_nulls(value: Any, layout: inspect.Type, refuse_unknown: bool) -> An
         case inspect.StructType(fields=fields), dict():
             known = {field.encode_name: field.type for field in fields}
             if refuse_unknown and (unknown := [key for key in value if key not in known]):
-                raise invalid(f"unknown key {quoted(unknown[0])}; {way_out(unknown[0], known)}")
+                raise invalid(f"unknown key {quoted(unknown[0])}; {hint(unknown[0], known)}")
             return {
                 key: _without_nulls(value[key], field, refuse_unknown)
                 for key, field in known.items()

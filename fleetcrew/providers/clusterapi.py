@@ -17,14 +17,20 @@ from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
 from fleetcrew.providers import base
 from fleetcrew.providers.base import Machine, api_errors, require
-from fleetcrew.providers.machine_groups import DELETE_MACHINE, LAUNCH, Entry, Group, name_of
+from fleetcrew.providers.machine_groups import (
+    DELETE_MACHINE,
+    LAUNCH,
+    Group,
+    RecordedLaunch,
+    name_of,
+)
 from fleetcrew.settings import schema
 
 GROUP = "cluster.x-k8s.io"
 
 _CONFLICT_TRIES = 20
 
-Change = tuple[Group, int, dict[str, Entry | None]]
+Change = tuple[Group, int, dict[str, RecordedLaunch | None]]
 """A group, its new replicas, and the entries to write or drop."""
 
 # Not structlog: a plan also runs in a program that has not set it up, where it prints to stdout.
@@ -82,7 +88,11 @@ class ClusterApi(base.Provider):
         def fix(groups: list[Group]) -> Change | None:
             for group in groups:
                 if launch_id in group.entries and (machine := group.machine_of(launch_id)):
-                    return group, group.replicas, {launch_id: Entry(machine=name_of(machine))}
+                    return (
+                        group,
+                        group.replicas,
+                        {launch_id: RecordedLaunch(machine=name_of(machine))},
+                    )
             return None
 
         self._update(fix)

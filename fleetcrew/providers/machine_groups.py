@@ -14,7 +14,7 @@ from fleetcrew.kube.taints import Taint
 
 DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"
 LAUNCH = "launch.fleetcrew.io/"
-"""With a launch's id, the annotation that holds its Entry."""
+"""With a launch's id, the annotation that holds its RecordedLaunch."""
 
 _SIZE = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-"
 _CAPACITY = "capacity.cluster-autoscaler.kubernetes.io/"
@@ -33,7 +33,7 @@ class _TaintedType(InstanceType, frozen=True):
         return self.taints
 
 
-class Entry(msgspec.Struct, omit_defaults=True):
+class RecordedLaunch(msgspec.Struct, omit_defaults=True):
     """Raising replicas names no Machine, so a launch gets the first that was not there before."""
 
     turn: int = 0
@@ -71,11 +71,13 @@ class Group:
         self._annotations = deployment.at("metadata", "annotations")
         own = [machine for machine in all_machines if _deployment_of(machine) == self.name]
         self.machines = sorted(own, key=lambda machine: (_created(machine), name_of(machine)))
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, RecordedLaunch] = {}
         for key, text in self._annotations.raw.items():
             if key.startswith(LAUNCH):
                 with contextlib.suppress(msgspec.DecodeError):  # then it is not ours
-                    self.entries[key.removeprefix(LAUNCH)] = msgspec.json.decode(text, type=Entry)
+                    self.entries[key.removeprefix(LAUNCH)] = msgspec.json.decode(
+                        text, type=RecordedLaunch
+                    )
 
     @staticmethod
     def is_scalable(deployment: Fields) -> bool:
@@ -96,10 +98,12 @@ class Group:
             raise invalid(f"MachineDeployment {self.name}: {_SIZE}{key} is not a number")
         return int(text)
 
-    def next_entry(self) -> Entry:
+    def next_entry(self) -> RecordedLaunch:
         newest = max(map(_created, self.machines), default="")
         as_new = [name_of(machine) for machine in self.machines if _created(machine) == newest]
-        return Entry(max((e.turn for e in self.entries.values()), default=0) + 1, newest, as_new)
+        return RecordedLaunch(
+            max((e.turn for e in self.entries.values()), default=0) + 1, newest, as_new
+        )
 
     def machine_of(self, launch_id: str) -> Fields | None:
         by_name = {name_of(machine): machine for machine in self.machines}

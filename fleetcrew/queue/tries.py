@@ -23,7 +23,7 @@ _finish = Script("finish", uses=("delivery", "records", "gathering"))
 _postpone = Script("postpone", uses=("delivery", "records"))
 
 
-class Verdict(enum.Enum):
+class ClaimState(enum.Enum):
     RUN = b"run"
     ENDED = b"ended"
     EXHAUSTED = b"exhausted"
@@ -33,7 +33,7 @@ class Verdict(enum.Enum):
 
 
 class Claim(NamedTuple):
-    verdict: Verdict
+    state: ClaimState
     request: bytes | None = None
     sender: str = ""
     tries: int = 0
@@ -51,7 +51,7 @@ class Delivery:
 
 
 def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
-    verdict, *found = until_it_works(
+    state, *found = until_it_works(
         lambda: _claim(
             client,
             id=delivery.job_id,
@@ -66,9 +66,9 @@ def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
         )
     )
     if not found:
-        return Claim(Verdict(verdict))
+        return Claim(ClaimState(state))
     request, sender, tries = found
-    return Claim(Verdict(verdict), request, sender.decode(), int(tries))
+    return Claim(ClaimState(state), request, sender.decode(), int(tries))
 
 
 def postpone(

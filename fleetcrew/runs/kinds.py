@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 
 if TYPE_CHECKING:
     from fleetcrew.jobs.request import Request, Result
@@ -48,7 +48,7 @@ class Kind(Generic[R]):
 
 def named(name: object) -> Kind[Any]:
     if not isinstance(name, str) or name not in SUMMARIES:
-        raise invalid(f"kind: {quoted(name)} is not a kind of job; {way_out(name, NAMES)}")
+        raise invalid(f"kind: {quoted(name)} is not a kind of job; {hint(name, NAMES)}")
     return _load(name)
 
 

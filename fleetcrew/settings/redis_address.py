@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 
@@ -36,7 +36,7 @@ def parse(url: str) -> RedisAddress:
     if options.pop("ssl_cert_reqs", "required") not in ("required", "CERT_REQUIRED"):
         raise invalid("the certificate is always verified; name its authority in ssl_ca_certs")
     for option in options.keys() - _TLS_FILES:
-        raise invalid(f"unknown option {quoted(option)}; {way_out(option, _TLS_FILES)}")
+        raise invalid(f"unknown option {quoted(option)}; {hint(option, _TLS_FILES)}")
     return RedisAddress(
         # Not `hostname`, which is lower-cased: it may be a name in Sentinel.
         host=parts.netloc.rpartition("@")[2].removesuffix(f":{port}").strip("[]"),

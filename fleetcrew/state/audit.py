@@ -16,17 +16,17 @@ _OBJECT_FIELDS = ("kind", "namespace", "name", "uid")
 _FIELDS = ("job", "by", "cluster", "action", "reason", "outcome", "message")
 INDEX = Index("fleetcrew:actions", "fleetcrew:action:", ("time", *_FIELDS, *_OBJECT_FIELDS))
 
-Entry = dict[str, Any]
+Action = dict[str, Any]
 
 
 def page(
     client: redis.Redis,
-    wanted: Callable[[Entry], bool],
+    wanted: Callable[[Action], bool],
     size: int,
     cursor: int | None,
     since: float,
-) -> tuple[list[Entry], int | None]:
-    def pick(_name: str, record: Record) -> Entry | None:
+) -> tuple[list[Action], int | None]:
+    def pick(_name: str, record: Record) -> Action | None:
         text = {name: (value or b"").decode() for name, value in record.items()}
         if not text["time"]:
             return None

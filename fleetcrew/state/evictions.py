@@ -25,7 +25,7 @@ _guard = gate.guard("eviction")
 Stage = Literal["open", "accepted", "gone", "refused"]
 
 
-class Entry(Value, frozen=True):
+class JournalEntry(Value, frozen=True):
     """One pod in a job's journal. It is `open` from just before the eviction until its answer."""
 
     node: str
@@ -45,7 +45,7 @@ class Entry(Value, frozen=True):
 class Journal(NamedTuple):
     plans: dict[str, NodeReport]
     """By node: its plan as it stood before its latest eviction."""
-    entries: dict[str, list[Entry]]
+    entries: dict[str, list[JournalEntry]]
 
 
 class Evictions:
@@ -83,7 +83,7 @@ class Evictions:
                 plan = msgspec.json.decode(value, type=NodeReport)
                 journal.plans[plan.name] = plan
             else:
-                entry = msgspec.json.decode(value, type=Entry)
+                entry = msgspec.json.decode(value, type=JournalEntry)
                 journal.entries[entry.node].append(entry)
         return journal
 
@@ -99,7 +99,7 @@ class Evictions:
         self._holder.release(self._key("lease", node))
 
     def begin(
-        self, entry: Entry, plan: NodeReport, sampled_at: float, expires_at: float
+        self, entry: JournalEntry, plan: NodeReport, sampled_at: float, expires_at: float
     ) -> str | None:
         """Pass the gate and write down the intent. Gives the guard's objection, if it has one."""
         return self._gate.admit(
@@ -124,7 +124,7 @@ class Evictions:
             kept_ms=milliseconds(_KEPT_SECONDS),
         )
 
-    def settle(self, entry: Entry, stage: Stage) -> None:
+    def settle(self, entry: JournalEntry, stage: Stage) -> None:
         """An eviction that surely did not happen leaves no trace but its journal entry."""
         key, uid = self._key("node", entry.node), entry.victim.uid
         earlier = self.remembered([entry.node])[entry.node]
@@ -145,7 +145,7 @@ class Evictions:
 
         until_it_works(store)
 
-    def _eviction(self, entry: Entry, not_before: float) -> Eviction:
+    def _eviction(self, entry: JournalEntry, not_before: float) -> Eviction:
         pod = entry.victim
         # Never before the sample, or a cluster whose clock is ahead would have it used twice.
         time = max(self.now(), not_before)

@@ -99,13 +99,13 @@ class Gate:
 
     def _paused(self, pause: Pause) -> JobError:
         why = f" ({pause.reason})" if pause.reason else ""
-        way_out = (
+        hint = (
             f"; `fleetcrew resume {pause.cluster or '--all-clusters'}` ends that"
             if pause.at
             else ""
         )
         where = pause.cluster or "the fleet"
-        return JobError(f"{self.action} is paused in {where} by {pause.by}{why}{way_out}", "Paused")
+        return JobError(f"{self.action} is paused in {where} by {pause.by}{why}{hint}", "Paused")
 
     def _entry_id(self, write: Write) -> str:
         """The same in every try of a job, so that a later try completes the entry of an earlier."""

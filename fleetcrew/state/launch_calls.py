@@ -1,4 +1,4 @@
-"""The unlisted jobs behind a launch: a channel's consumers, and a cluster's sweep."""
+"""The internal jobs behind a launch: a channel's consumers, and a cluster's sweep."""
 
 from fleetcrew.documents import json_text
 from fleetcrew.jobs.request import Request

@@ -33,8 +33,8 @@ class Overview:
     clusters: list[fleet.Row]
     totals: fleet.Totals
     queues: dict[str, statistics.Backlog]
-    jobs: list[recent.Entry]
-    actions: list[audit.Entry]
+    jobs: list[recent.ShownJob]
+    actions: list[audit.Action]
     pauses: list[Paused]
 
     def is_paused(self, cluster: str) -> bool:

@@ -22,7 +22,7 @@ _RESULT_BYTES_PER_PAGE = 16 << 20
 _EXPLANATIONS_KEPT = 500
 
 
-class Entry(NamedTuple):
+class ShownJob(NamedTuple):
     job: Job
     explanation: Explanation | None
 
@@ -53,14 +53,14 @@ class Explainer:
         self._kept: OrderedDict[tuple[str, float | None], Explanation] = OrderedDict()
         self._lock = threading.Lock()
 
-    def entries(self, client: redis.Redis, jobs: Iterable[Job]) -> list[Entry]:
+    def entries(self, client: redis.Redis, jobs: Iterable[Job]) -> list[ShownJob]:
         entries, bytes_left = [], _RESULT_BYTES_PER_PAGE
         for job in jobs:
             explanation = self._kept.get((job.id, job.finished_at))
             if explanation is None and job.state == "succeeded":
                 explanation, bytes_read = self._read(client, job, bytes_left)
                 bytes_left -= bytes_read
-            entries.append(Entry(job, explanation))
+            entries.append(ShownJob(job, explanation))
         return entries
 
     def _read(self, client: redis.Redis, job: Job, bytes_left: int) -> tuple[Explanation, int]:

@@ -2,7 +2,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 
-from fleetcrew.errors import invalid, quoted, way_out
+from fleetcrew.errors import hint, invalid, quoted
 from fleetcrew.jobs.interpret.customization import Customization
 from fleetcrew.jobs.interpret.operations import MAX_REPLICAS, OPERATIONS
 from fleetcrew.jobs.request import Request
@@ -16,7 +16,7 @@ NEVER_CALLED = "Prune"
 
 def _check_operation(name: str) -> None:
     if name not in OPERATIONS and name != NEVER_CALLED:
-        raise invalid(f"{quoted(name)} is not an operation; {way_out(name, OPERATIONS)}")
+        raise invalid(f"{quoted(name)} is not an operation; {hint(name, OPERATIONS)}")
 
 
 def _check_typed(manifest: dict[str, Any]) -> None:

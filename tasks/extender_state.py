@@ -26,7 +26,7 @@ from fleetcrew.state.reservations import Reservations
 from . import base
 
 
-class Placer:
+class ExtenderState:
     def __init__(self, call: ExtenderCall, job: base.RunningJob) -> None:
         self.job, self._name = job, str(call.cluster)
         self._source = job.context.open(call)

@@ -14,7 +14,7 @@ from .launcher import Launcher
 log = structlog.get_logger(__name__)
 
 
-def tend(launcher: Launcher) -> None:
+def reconcile(launcher: Launcher) -> None:
     if not (launches := launcher.launches.all()):
         return
     nodes = launcher.nodes
@@ -30,9 +30,9 @@ def tend(launcher: Launcher) -> None:
                 machine = launcher.provider.find(launch.id)
                 node = unclaimed.pop(machine.provider_id, None) if machine else None
                 if not (node and node.may_register and _register(launcher, launch, node)):
-                    _tend_unregistered(launcher, launch, machine, node)
+                    _reconcile_unregistered(launcher, launch, machine, node)
         except ProviderError as error:
-            log.warning("launch.not_tended", launch=launch.id, cause=str(error))
+            log.warning("launch.not_reconciled", launch=launch.id, cause=str(error))
 
 
 def _registered(launch: Launch, node: Node) -> Launch:
@@ -62,7 +62,7 @@ def _initialize(launcher: Launcher, launch: Launch, node: Node) -> None:
     launcher.launches.move(launch, now_is)
 
 
-def _tend_unregistered(
+def _reconcile_unregistered(
     launcher: Launcher, launch: Launch, machine: Machine | None, node: Node | None
 ) -> None:
     if launch.state != "Failed":

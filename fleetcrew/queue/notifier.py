@@ -17,7 +17,7 @@ _SILENT_SECONDS = 4
 _RECONNECT_SECONDS = 0.25
 
 
-class Endings:
+class Notifier:
     def __init__(self, client: redis.Redis) -> None:
         self._client = client
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
@@ -25,7 +25,7 @@ class Endings:
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
-        threading.Thread(target=self._listen, name="endings", daemon=True).start()
+        threading.Thread(target=self._listen, name="notifier", daemon=True).start()
 
     def close(self) -> None:
         self.is_closed = True
