@@ -29,7 +29,7 @@ def invalid(message: str) -> JobError:
 
 def placed(error: JobError, place: str) -> JobError:
     """Say where in the input an error was found."""
-    return JobError(f"{place}: {error}", code=error.code)
+    return JobError(f"{place}: {error}", code=error.code) if place else error
 
 
 @contextmanager

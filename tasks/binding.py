@@ -4,9 +4,10 @@ import time
 
 from fleetcrew.clusters import scheduling, topologies
 from fleetcrew.jobs.hints.machine import Topology
-from fleetcrew.jobs.hints.reservations import PlacedPod, Reserved
+from fleetcrew.jobs.hints.reservations import Reserved
 from fleetcrew.jobs.hints.verdicts import Verdict
-from fleetcrew.kube import values
+from fleetcrew.model import pod_reader
+from fleetcrew.model.pod import Pod
 from fleetcrew.state.leases import Holder
 
 from .extender_state import ExtenderState, is_definite, write_to
@@ -16,13 +17,13 @@ _LOCK_WAIT_SECONDS = 3
 _LOCK_RETRY_SECONDS = 0.02
 
 
-def bind(state: ExtenderState, asked: PlacedPod, node: str) -> str:
+def bind(state: ExtenderState, asked: Pod, node: str) -> str:
     """Empty if the pod is bound; otherwise what the scheduler is told."""
     state.gate.check()
-    if (found := state.read_pod(asked.namespace, asked.name, asked.metadata.uid)) is None:
+    if (found := state.read_pod(asked.namespace, asked.name, asked.uid)) is None:
         return "the pod is gone, or has been replaced"
-    pod = values.convert(found, PlacedPod)
-    if bound_to := pod.spec.node_name:
+    pod = pod_reader.read(found)
+    if bound_to := pod.node:
         return "" if bound_to == node else f"the pod is already bound to {bound_to}"
 
     request = state.request(found, [node])
@@ -57,22 +58,22 @@ def _take(lock: str, holder: Holder) -> bool:
 
 def _reserve_and_bind(
     state: ExtenderState,
-    pod: PlacedPod,
+    pod: Pod,
     verdict: Verdict,
     topology: Topology | None,
     holder: Holder,
 ) -> str:
-    uid, node, holdings = pod.metadata.uid, verdict.name, verdict.admission.holdings
+    uid, node, holdings = pod.uid, verdict.name, verdict.admission.holdings
     version = topology.version if topology else ""
     entry = Reserved(uid, holdings, pod.namespace, pod.name, state.now, version)
     write = write_to(pod, f"to {node}, on NUMA nodes {[holding.id for holding in holdings]}")
     if not state.reservations.reserve(state.gate, write, holder, node, entry):
         return "the node's lock was lost"
-    failure = scheduling.bind(state.live, pod, uid, node)
+    failure = scheduling.bind(state.live, pod, node)
     # An earlier try's binding may have arrived meanwhile, and then its room is still needed.
     if failure and is_definite(failure):
         again = state.placed_pod(pod.namespace, pod.name, uid)
-        if again and again.spec.node_name == node:
+        if again and again.node == node:
             failure = None
         else:
             state.reservations.revise(node, entry, None)

@@ -1,15 +1,18 @@
 """Removes nodes that we launched once they are empty: cordon, wait, look again. Needs the lease."""
 
+from collections.abc import Callable, Sequence
+
 import structlog
 
 from fleetcrew.clusters.live import path_of
 from fleetcrew.jobs.provision import lifecycle
-from fleetcrew.jobs.provision.lifecycle import CORDONED_AT, Node
-from fleetcrew.jobs.provision.sites import POOL
+from fleetcrew.jobs.provision.lifecycle import CORDONED_AT
 from fleetcrew.kube import times
-from fleetcrew.kube.nodes import NODE
+from fleetcrew.kube.labels import POOL
+from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.pod import Pod
+from fleetcrew.planning.pools import NODE_POOL, NodePool
 from fleetcrew.providers.base import Machine, ProviderError, api_errors, require
-from fleetcrew.runs.provision import Survey
 
 from .launcher import Launcher
 
@@ -18,11 +21,12 @@ _CORDON_SECONDS = 5
 log = structlog.get_logger(__name__)
 
 
-def remove(launcher: Launcher, survey: Survey) -> None:
-    if not (ours := [node for node in launcher.nodes if node.launch_id]):
+def remove(launcher: Launcher, pods: Callable[[], Sequence[Pod]]) -> None:
+    if not (ours := [node for node in launcher.nodes if lifecycle.launch_id(node)]):
         return
-    pools, now = {pool.name: pool for pool in survey.pools}, launcher.launches.now()
-    busy = {pod.node for pod in survey.pods if lifecycle.is_work(pod)}
+    pools = {pool.name: pool for pool in launcher.live.objects(NODE_POOL, NodePool)}
+    now = launcher.launches.now()
+    busy = {pod.node or pod.nominated_node for pod in pods() if lifecycle.is_work(pod)}
     patience = {
         node.metadata.uid: seconds
         for node in ours
@@ -56,7 +60,7 @@ def _may_remove(machine: Machine | None, node: Node) -> bool:
 
 def _cordon(launcher: Launcher, node: Node) -> bool:
     """The mark is on the Node, so that a later sweep finishes this whatever happens to us."""
-    if not _may_remove(launcher.provider.find(node.launch_id), node):
+    if not _may_remove(launcher.provider.find(lifecycle.launch_id(node)), node):
         return False
     mark = {CORDONED_AT: times.rfc3339(launcher.launches.now(), precision="milliseconds")}
     with launcher.writing(node.name, node.metadata.uid, "it is empty", "Cordoned"):
@@ -67,7 +71,7 @@ def _cordon(launcher: Launcher, node: Node) -> bool:
 def _finish(launcher: Launcher, node: Node, now: float, *, may_go: bool) -> None:
     if now - times.parse(node.metadata.annotations[CORDONED_AT]) < _CORDON_SECONDS:
         return
-    machine = launcher.provider.find(node.launch_id)
+    machine = launcher.provider.find(lifecycle.launch_id(node))
     # Without a machine, an earlier sweep was cut short between its two deletes.
     is_deletable = machine is None or _may_remove(machine, node)
     if not (may_go and is_deletable and node.spec.unschedulable) or launcher.has_work_on(node):
@@ -85,6 +89,6 @@ def _uncordon(launcher: Launcher, node: Node) -> None:
 def _delete(launcher: Launcher, node: Node) -> None:
     uid = node.metadata.uid
     with launcher.writing(node.name, uid, "it is empty", "Deleted"), api_errors():
-        launcher.provider.delete(node.launch_id)
+        launcher.provider.delete(lifecycle.launch_id(node))
         path, options = path_of(NODE, name=node.name), {"preconditions": {"uid": uid}}
         require(launcher.live.server.send("DELETE", path, body=options), 404)

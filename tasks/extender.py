@@ -2,10 +2,9 @@
 
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.request import HintsRequest
-from fleetcrew.jobs.hints.reservations import PlacedPod
 from fleetcrew.jobs.hints.verdicts import Verdict
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import values
+from fleetcrew.model import pod_reader
 from fleetcrew.state.reservations import Waiting
 
 from . import base, binding, requeuing
@@ -20,7 +19,7 @@ def answer(call: ExtenderCall, job: base.RunningJob) -> Result:
         case "prioritize":
             return _prioritize(state, call)
         case "bind":
-            pod = values.convert(call.pod, PlacedPod)
+            pod = pod_reader.read(call.pod)
             return {"error": binding.bind(state, pod, call.node_names[0])}
         case "sweep":
             return {"requeued": requeuing.sweep(state)}

@@ -13,11 +13,11 @@ from fleetcrew.jobs.hints import reservations
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.request import HintsRequest
-from fleetcrew.jobs.hints.reservations import ByNode, PlacedPod, Reserved
+from fleetcrew.jobs.hints.reservations import ByNode, Reserved
 from fleetcrew.jobs.hints.verdicts import Judge, Verdict
-from fleetcrew.kube import values
 from fleetcrew.kube.pods import POD
-from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.model import pod_reader
+from fleetcrew.model.pod import Pod
 from fleetcrew.runs import hints
 from fleetcrew.state import audit
 from fleetcrew.state.gate import Write
@@ -36,7 +36,7 @@ class ExtenderState:
 
     @property
     def live(self) -> LiveCluster:
-        if isinstance(self._source, Snapshot):
+        if not isinstance(self._source, LiveCluster):
             message = f"cluster {self._name!r} is a snapshot, so nothing binds there"
             raise JobError(message, "Forbidden")
         return self._source
@@ -47,7 +47,7 @@ class ExtenderState:
         return self.job.context.parse(hints.KIND, given)
 
     def topologies(self) -> dict[str, Topology]:
-        if isinstance(self._source, Snapshot):
+        if not self._source.is_live:
             return hints.topologies(self._source)
         return topologies.watched(self.gate.cluster, self.gate.settings.request_timeout_seconds)
 
@@ -59,18 +59,18 @@ class ExtenderState:
     def read_pod(self, namespace: str, name: str, uid: str) -> dict[str, Any] | None:
         """None if the pod is gone, or has been replaced."""
         found = self.live.get(POD, namespace, name)
-        return found if found and values.convert(found, PlacedPod).metadata.uid == uid else None
+        return found if found and pod_reader.read(found).uid == uid else None
 
-    def placed_pod(self, namespace: str, name: str, uid: str) -> PlacedPod | None:
+    def placed_pod(self, namespace: str, name: str, uid: str) -> Pod | None:
         found = self.read_pod(namespace, name, uid)
-        return values.convert(found, PlacedPod) if found else None
+        return pod_reader.read(found) if found else None
 
     def review(
         self, node: str, entries: list[Reserved], topology: Topology | None
     ) -> list[Reserved]:
         """Hold a node's reservations against its pods, store what changed, and give those left."""
-        bound = hints.bound_pods(self.live, [node])[node] if entries else []
-        here, kept = {pod.metadata.uid for pod in bound}, []
+        bound = hints.bound_pods(self.live, node) if entries else []
+        here, kept = {pod.uid for pod in bound}, []
         for old, new in zip(entries, reservations.seen_among(entries, bound), strict=True):
             if old.is_over(self.now) or not (old.uid in here or self._may_still_come(old, node)):
                 self.reservations.revise(node, old, None)
@@ -84,7 +84,7 @@ class ExtenderState:
 
     def _may_still_come(self, entry: Reserved, node: str) -> bool:
         pod = self.placed_pod(entry.namespace, entry.name, entry.uid)
-        return pod is not None and not pod.is_terminal and pod.spec.node_name in ("", node)
+        return pod is not None and not pod.is_terminal and pod.node in ("", node)
 
     def record(self, write: Write, success: str, failure: ClusterError | None) -> None:
         if failure is None:
@@ -94,10 +94,8 @@ class ExtenderState:
             self.gate.record(write, outcome, str(failure))
 
 
-def write_to(pod: PlacedPod, reason: str) -> Write:
-    return Write(
-        kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.metadata.uid, reason=reason
-    )
+def write_to(pod: Pod, reason: str) -> Write:
+    return Write(kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.uid, reason=reason)
 
 
 def is_definite(failure: ClusterError) -> bool:

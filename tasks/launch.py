@@ -1,11 +1,15 @@
 """The work of the internal task that consumes a channel, or sweeps a cluster."""
 
+import functools
+
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.request import Result
+from fleetcrew.model.node import NODE_CLAIM, Node
+from fleetcrew.model.view import ClusterView
 from fleetcrew.queue import channel
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.runs.provision import Survey
+from fleetcrew.runs import provision
 from fleetcrew.state.launch_calls import LaunchCall
 
 from . import base, consuming, empty_nodes, reconciling
@@ -39,10 +43,17 @@ def _restart_consumers(launcher: Launcher) -> None:
 def _sweep(launcher: Launcher) -> None:
     launcher.gate.check()
     reconciling.reconcile(launcher)
-    survey = Survey(ProvisionRequest(cluster=launcher.cluster.name), launcher.job.context)
-    if launcher.launches.all():  # this lists the Nodes anew, with what reconciling has written
-        launcher.launches.observe(survey.capacity_by_pool(), survey.launch_ids)
-    empty_nodes.remove(launcher, survey)
-    is_automatic = launcher.settings.mode == "Launch"
-    if is_automatic and any(pod.waits_for_a_node(is_live=True) for pod in survey.pods):
+    if launcher.launches.all():
+        _observe(launcher)
+    pods = functools.cache(launcher.live.pods)
+    empty_nodes.remove(launcher, pods)
+    if launcher.settings.mode == "Launch" and any(pod.awaits_node for pod in pods()):
         launcher.plan_again("Launch", launcher.job.sender)
+
+
+def _observe(launcher: Launcher) -> None:
+    """This lists the Nodes anew, with what reconciling has written."""
+    live, request = launcher.live, ProvisionRequest(cluster=launcher.cluster.name)
+    offers = provision.offers_of([live], provision.catalog_of(request, launcher.job.context) or [])
+    claims = live.objects(NODE_CLAIM, Node)  # first, so that one which registers meanwhile is seen
+    launcher.observe(ClusterView(node_claims=claims, nodes=live.nodes()), offers)

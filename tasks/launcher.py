@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +12,12 @@ import structlog
 
 from fleetcrew.clusters.live import path_of
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.lifecycle import Node, is_work
-from fleetcrew.jobs.provision.pods import Pod
+from fleetcrew.jobs.provision import lifecycle
 from fleetcrew.kube import values
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.nodes import NODE
-from fleetcrew.kube.pods import POD
+from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning import starting
+from fleetcrew.planning.offers import Offers
 from fleetcrew.providers.base import ProviderError, RetryableError, api_errors, require
 from fleetcrew.queue import intake
 from fleetcrew.queue.connection import until_it_works
@@ -41,13 +42,17 @@ class Launcher:
         self.launches = Launches(job.redis, cluster, job.id)
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> Sequence[Node]:
         """Listed once, so a write must make sure that its Node is unchanged."""
-        return self.live.reduce(Listing(NODE, Node), list)
+        return self.live.nodes()
 
     def has_work_on(self, node: Node) -> bool:
-        listing = Listing(POD, Pod, field_selector=f"spec.nodeName={node.name}")
-        return self.live.reduce(listing, lambda pods: any(map(is_work, pods)))
+        return any(map(lifecycle.is_work, self.live.pods_on(node.name)))
+
+    def observe(self, view: ClusterView, offers: Offers) -> None:
+        """Count the view's nodes towards their pools' limits, in place of their reservations."""
+        capacity = starting.capacity_by_pool(starting.as_started(view, offers, time.time()))
+        self.launches.observe(capacity, {lifecycle.launch_id(node) for node in view.nodes} - {""})
 
     def is_unchanged(self, node: Node) -> bool:
         """Asked last before a machine is deleted, since no provider takes a Node's version."""

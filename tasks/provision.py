@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 
+import msgspec
 from msgspec.structs import replace
 
 from fleetcrew.jobs.provision import launches
@@ -28,7 +29,8 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> Result:
         raise base.PostponedError(seconds)
     shared = Launches(job.redis, request.cluster, job.id)
     if not request.writes:
-        return provision.Survey(request, job.context).plan(shared.all(), shared.sold_out())
+        planned = provision.plan(request, job.context, shared.all(), shared.sold_out())
+        return dict(msgspec.to_builtins(planned.result))
     if (order := shared.order()) is None:
         job.gate(request.cluster, "launch").check()
     launcher = Launcher(job, request.cluster)
@@ -48,12 +50,12 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> Result:
 def _plan(request: ProvisionRequest, launcher: Launcher) -> Order:
     shared = launcher.launches
     reconciling.reconcile(launcher)
-    unfinished, survey = shared.all(), provision.Survey(request, launcher.job.context)
-    result = survey.plan(unfinished, shared.sold_out())
-    shared.observe(survey.capacity_by_pool(), survey.launch_ids)
-    ids = [uuid.uuid4().hex for _ in result["nodes"]]
-    planned = launches.of_plan(result["nodes"], ids, survey.pools, survey.types, shared.now())
-    order = Order(result, planned)
+    context = launcher.job.context
+    result, offers, view = provision.plan(request, context, shared.all(), shared.sold_out())
+    launcher.observe(view, offers)
+    ids = [uuid.uuid4().hex for _ in result.nodes]
+    planned = launches.of_plan(result.nodes, ids, offers, shared.now())
+    order = Order(msgspec.to_builtins(result), planned)
     if planned:
         shared.begin(order)
     return order

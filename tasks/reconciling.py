@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.provision import lifecycle
 from fleetcrew.jobs.provision.launches import Launch
-from fleetcrew.jobs.provision.lifecycle import Node
-from fleetcrew.jobs.provision.sites import INITIALIZED
+from fleetcrew.kube.labels import INITIALIZED
+from fleetcrew.model.node import Node
 from fleetcrew.providers.base import Machine, ProviderError
 
 from .launcher import Launcher
@@ -18,8 +18,10 @@ def reconcile(launcher: Launcher) -> None:
     if not (launches := launcher.launches.all()):
         return
     nodes = launcher.nodes
-    ours = {node.launch_id: node for node in nodes}
-    unclaimed = {n.spec.provider_id: n for n in nodes if n.spec.provider_id and not n.launch_id}
+    ours = {lifecycle.launch_id(node): node for node in nodes}
+    unclaimed = {
+        n.spec.provider_id: n for n in nodes if n.spec.provider_id and not lifecycle.launch_id(n)
+    }
     for launch in launches:
         try:
             if node := ours.get(launch.id):
@@ -29,7 +31,9 @@ def reconcile(launcher: Launcher) -> None:
             else:
                 machine = launcher.provider.find(launch.id)
                 node = unclaimed.pop(machine.provider_id, None) if machine else None
-                if not (node and node.may_register and _register(launcher, launch, node)):
+                if not (
+                    node and lifecycle.may_register(node) and _register(launcher, launch, node)
+                ):
                     _reconcile_unregistered(launcher, launch, machine, node)
         except ProviderError as error:
             log.warning("launch.not_reconciled", launch=launch.id, cause=str(error))
@@ -54,10 +58,10 @@ def _register(launcher: Launcher, launch: Launch, node: Node) -> bool:
 
 def _initialize(launcher: Launcher, launch: Launch, node: Node) -> None:
     now_is, has_started = _registered(launch, node), lifecycle.has_started(node, launch)
-    if has_started and not node.is_initialized:
+    if has_started and not lifecycle.is_initialized(node):
         with launcher.writing(node.name, node.metadata.uid, f"launch {launch.id}", "Initialized"):
             launcher.patch(node, {"metadata": {"labels": {INITIALIZED: "true"}}})
-    if has_started or node.is_initialized:
+    if has_started or lifecycle.is_initialized(node):
         now_is = replace(now_is, state="Initialized")
     launcher.launches.move(launch, now_is)
 
@@ -93,7 +97,9 @@ def _awaited(launcher: Launcher, launch: Launch, machine: Machine | None) -> Lau
 
 def _is_unused(launcher: Launcher, node: Node) -> bool:
     return (
-        node.awaits_registration and not launcher.has_work_on(node) and launcher.is_unchanged(node)
+        lifecycle.awaits_registration(node)
+        and not launcher.has_work_on(node)
+        and launcher.is_unchanged(node)
     )
 
 

@@ -38,11 +38,11 @@ def _requeue(
     if not fitting:
         return False
     current = state.placed_pod(pod.namespace, pod.name, uid)
-    if current is None or current.spec.node_name:
+    if current is None or current.node:
         state.reservations.remove_waiting(uid)
         return False
     write = write_to(current, f"it now fits on {fitting[0]}")
     if not state.reservations.may_requeue(state.gate, write):
         return False
-    state.record(write, "Requeued", scheduling.requeue(state.live, pod, uid, state.now))
+    state.record(write, "Requeued", scheduling.requeue(state.live, current, state.now))
     return True

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import click
 
-from fleetcrew.cli import display, spreadsheet
+from fleetcrew.cli import display, spreadsheet, terminal
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.request import Result
+from fleetcrew.kube import readable
 
 
 class Column(NamedTuple):
@@ -48,11 +49,31 @@ def emit(view: View, target: Target, result: Result, output: str) -> None:
     else:
         rows = [{"name": target.title, "result": result}]
         show = functools.partial(view.one, target.title, result)
+    _warn(result, output)
     if output == "csv":
         _write_csv(view, rows)
     else:
         display.emit(result, output, show)
     exit_if_faulty(result)
+
+
+def _warn(result: Result, output: str) -> None:
+    """Where the output itself has no place for a result's warnings: in a fleet's table, or CSV."""
+    if output == "csv" and "clusters" not in result:
+        for warning in result.get("warnings", ()):
+            terminal.complain(f"warning: {warning}")
+    elif output in ("table", "csv"):
+        clusters_by_warning: dict[str, list[str]] = {}
+        for row in result.get("clusters", ()):
+            for warning in row.get("result", {}).get("warnings", ()):
+                clusters_by_warning.setdefault(warning, []).append(row["name"])
+        for warning, names in clusters_by_warning.items():
+            terminal.complain(f"warning: {readable.first_few(names)}: {warning}")
+
+
+def show_warnings(result: Result) -> None:
+    for warning in result.get("warnings", ()):
+        display.line(styled(warning, "yellow"))
 
 
 def answered(result: Result) -> list[Result]:

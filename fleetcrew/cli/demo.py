@@ -21,9 +21,9 @@ from fleetcrew.cli import (
     up,
 )
 from fleetcrew.cli.display import styled
-from fleetcrew.cli.workload import Workload
 from fleetcrew.client import Client, Gateway
 from fleetcrew.documents import json_text
+from fleetcrew.kube.fields import Fields
 from fleetcrew.runs import configured
 from fleetcrew.stack import local, sample_fleet
 from fleetcrew.stack.supervisor import free_port
@@ -74,13 +74,12 @@ def _tour(url: str, token: str) -> None:
 
     _heading("interpret: what one replica of a custom kind needs, by a Lua script")
     question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
-    answer = client.run("interpret", question, timeout=_JOB_SECONDS)
-    interpret.show(answer)
+    interpret.show(client.run("interpret", question, timeout=_JOB_SECONDS))
 
-    workload = Workload("Storefront checkout", sample_fleet.CHECKOUT, answer["replicaRequirements"])
+    workload = Fields(sample_fleet.CHECKOUT)
     for cluster in ("east", "west"):
         _heading(f"estimate in {cluster}")
-        request = {"cluster": cluster, "replicaRequirements": workload.requirements}
+        request = {"cluster": cluster, "workload": workload.raw}
         estimate.show(cluster, workload, client.run("estimate", request, timeout=_JOB_SECONDS))
 
     _heading("evict: Alertmanager's alert about a node of east becomes a plan")

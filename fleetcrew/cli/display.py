@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _BAR_CELLS = 20
-_NAMES_SHOWN = 3
 _LEVEL_STYLES = {"calm": "green", "warn": "yellow", "bad": "red"}
 # Piped output is never wrapped.
 _PIPE_COLUMNS = 10_000
@@ -82,15 +81,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, folds: b
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
 
 
-def first_few(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_NAMES_SHOWN])
-    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
-
-
 def groups(headings: Sequence[str], names_by_label: Mapping[str, Sequence[str]]) -> None:
     """Each label with its count and its first few names."""
     rows = [
-        [label, len(names), first_few(names)] for label, names in sorted(names_by_label.items())
+        [label, len(names), readable.first_few(names)]
+        for label, names in sorted(names_by_label.items())
     ]
     if rows:
         table(headings, rows)

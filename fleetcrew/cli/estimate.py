@@ -4,15 +4,14 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, inputs, options, running, terminal
+from fleetcrew.cli import answers, display, inputs, manifests, options, running
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.cli.workload import Workload, only_workload
-from fleetcrew.jobs.estimate import unmodelled
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import readable
 from fleetcrew.kube.fields import Fields
+from fleetcrew.model.manifests import title as title_of
 
 _NODES_SHOWN = 10
 _COLUMNS = [
@@ -33,33 +32,26 @@ def command(filename: str, output: str, **where: Any) -> None:
     documents = target.manifests(filename)
     source = target.source()
     with inputs.reading(filename):
-        workload = only_workload(documents, target, source)
-        left_out = ", ".join(unmodelled.of(Fields(workload.manifest)))
-    if left_out:
-        terminal.complain(
-            f"warning: estimate does not model {left_out}; fewer replicas may fit. "
-            "`fleetcrew fit` places them as pods"
-        )
-    request = source | {"replicaRequirements": workload.requirements}
-    result = running.run(target, "estimate", request)
-    view = answers.View(lambda title, result: show(title, workload, result), _COLUMNS)
+        asked = manifests.only_workload(documents, target, source)
+    result = running.run(target, "estimate", source | asked)
+    view = answers.View(
+        lambda title, result: show(title, Fields(asked["workload"]), result), _COLUMNS
+    )
     answers.emit(view, target, result, output)
 
 
-def show(title: str, workload: Workload, result: Result) -> None:
-    wanted = workload.requirements
+def show(title: str, workload: Fields, result: Result) -> None:
     count = result["maxReplicas"]
     answer = readable.counted(count, "more replica")
     display.line(
         styled(title, "bold"),
         " has room for ",
         styled(answer, "bold green" if count else "bold red"),
-        f" of {workload.title}",
+        f" of {title_of(workload)}",
     )
-    each = ", ".join(f"{name} {text}" for name, text in wanted.get("resourceRequest", {}).items())
-    display.line(
-        f"Each requests {each or 'only a pod slot'}, in the namespace {wanted['namespace']}."
-    )
+    each = ", ".join(f"{name} {text}" for name, text in result["resourceRequest"].items())
+    namespace = workload.at("metadata").text("namespace")
+    display.line(f"Each requests {each or 'only a pod slot'}, in the namespace {namespace}.")
     display.line()
     limits = [["nodes", f"{result['nodeReplicas']:,}", ""]]
     limits += [
@@ -69,6 +61,7 @@ def show(title: str, workload: Workload, result: Result) -> None:
     display.table(["Room in", ">Replicas", "Limited by"], limits)
     _show_nodes(result["nodes"])
     _show_excluded(result["excludedNodes"])
+    answers.show_warnings(result)
 
 
 def _show_nodes(nodes: list[Result]) -> None:

@@ -4,15 +4,13 @@ from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import answers, display, inputs, options, running, terminal
+from fleetcrew.cli import answers, display, inputs, manifests, options, running, terminal
 from fleetcrew.cli.answers import Column, View
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.cli.workload import only_workload
-from fleetcrew.jobs.fit import report
-from fleetcrew.jobs.fit.request import MAX_REPLICAS, CapacityType
+from fleetcrew.jobs.fit.request import CapacityType
 from fleetcrew.jobs.request import Result
-from fleetcrew.runs import customizations
+from fleetcrew.model.workload import MAX_REPLICAS
 
 
 @click.command("fit")
@@ -47,36 +45,27 @@ def command(
     target = Target(**where)
     documents, source = target.manifests(filename), target.source()
     with inputs.reading(filename):
-        workload = only_workload(documents, target, source)
-    request = {
-        "workload": workload.manifest,
+        asked = manifests.only_workload(documents, target, source)
+    request = asked | {
         "replicas": replicas,
-        "customizations": customizations.among(documents) or None,
         "instanceTypes": inputs.catalog(instance_types, target.settings),
         "capacityTypes": list(capacity_types) or None,
     }
     result = running.run(target, "fit", source | request)
-    if output in ("table", "csv"):
-        _warn(result.get("clusters", ()))
-        if instance_types and any(map(_lacks_a_pool, answers.answered(result))):
-            terminal.complain(
-                "note: nodes are priced only for a cluster's NodePools; "
-                "without any, `fleetcrew provision -f` prices manifests"
-            )
+    if (
+        output in ("table", "csv")
+        and instance_types
+        and any(map(_lacks_a_pool, answers.answered(result)))
+    ):
+        terminal.complain(
+            "note: nodes are priced only for a cluster's NodePools; "
+            "without any, `fleetcrew provision -f` prices manifests"
+        )
     answers.emit(VIEW, target, result, output)
 
 
 def _lacks_a_pool(result: Result) -> bool:
     return any(each["reason"] == "NoNodePool" for each in result["unplaced"])
-
-
-def _warn(rows: list[Result]) -> None:
-    clusters_by_warning: dict[str, list[str]] = {}
-    for row in rows:
-        for warning in row.get("result", {}).get("warnings", ()):
-            clusters_by_warning.setdefault(warning, []).append(row["name"])
-    for warning, names in clusters_by_warning.items():
-        terminal.complain(f"warning: {display.first_few(names)}: {warning}")
 
 
 def show(title: str, result: Result) -> None:
@@ -90,6 +79,11 @@ def show(title: str, result: Result) -> None:
         *([", and ", styled(f"{unplaced:,} nowhere", "bold red")] if unplaced else []),
         ".",
     )
+    if preempting := result.get("byPreemption"):
+        display.line(f"By preempting pods of lower priority, {preempting:,} more would run today.")
+    if result["onNewNodes"]:
+        for entry in result.get("whyPending", ()):
+            display.line(f"{entry['pods']:,} do not run today: {entry['message']}.")
     if result["newNodes"]:
         keys = ("count", "nodePool", "instanceType", "zone", "capacityType")
         display.line()
@@ -105,8 +99,7 @@ def show(title: str, result: Result) -> None:
         )
     for pool in result["skippedNodePools"]:
         display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
-    for warning in result["warnings"]:
-        display.line(styled(warning, "yellow"))
+    answers.show_warnings(result)
 
 
 def _unplaced(result: Result) -> int:
@@ -130,5 +123,5 @@ VIEW = View(
         Column("Buy", _to_buy),
         Column("Unplaced for", lambda r: ", ".join(e["reason"] for e in r["unplaced"]) or None),
     ],
-    rank=lambda result: report.rank(_unplaced(result), result["totalPrice"]),
+    rank=lambda result: (_unplaced(result), result["totalPrice"]),
 )

@@ -3,7 +3,7 @@ from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import answers, display, inputs, manifests, options, running
+from fleetcrew.cli import answers, display, inputs, manifests, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -34,7 +34,9 @@ def command(
     target = Target(**where)
     documents = target.manifests(filename)
     with inputs.reading(filename):
-        pod = manifests.only_pod(documents)
+        pod, unread = manifests.only_pod(documents)
+    for title in unread:
+        terminal.complain(f"warning: {title} is left out: hints reads only built-in kinds")
     request = {
         "pod": pod,
         "nodeNames": list(nodes) or None,

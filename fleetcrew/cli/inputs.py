@@ -12,7 +12,7 @@ import click
 from fleetcrew.cli import terminal
 from fleetcrew.documents import files
 from fleetcrew.errors import within
-from fleetcrew.kube import snapshot
+from fleetcrew.kube import object_lists
 from fleetcrew.runs import kinds
 from fleetcrew.settings import Settings
 
@@ -40,7 +40,7 @@ def catalog(name: str | None, settings: Settings) -> list[Any] | None:
 def saved_objects(name: str, settings: Settings) -> list[dict[str, Any]]:
     found = documents(name, settings)
     with reading(name):
-        objects = snapshot.of_saved(found)
+        objects = object_lists.of_saved(found)
     _warn_of_misspelt_kinds({item["kind"] for item in objects})
     return objects
 

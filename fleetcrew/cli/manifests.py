@@ -1,53 +1,103 @@
-"""The pods that a file of ordinary manifests stands for."""
+"""What of a file of manifests a job is sent. Secrets and ConfigMaps never leave the machine."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from fleetcrew.cli import terminal
-from fleetcrew.errors import invalid
-from fleetcrew.kube import snapshot, workloads
+from fleetcrew.cli import running
+from fleetcrew.cli.target import Target
+from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
+from fleetcrew.kube import object_lists, workloads
 from fleetcrew.kube.fields import Fields
+from fleetcrew.model import manifests, view
+from fleetcrew.planning.pools import NODE_POOL
+from fleetcrew.runs import customizations
 
-_MAX_REPLICAS = 100_000
-
-
-def only_pod(documents: list[Any]) -> dict[str, Any]:
-    """A Pod, or the template of a built-in workload."""
-    manifests = map(Fields, snapshot.of_documents(documents))
-    found = [each for each in manifests if workloads.is_built_in(each)]
-    if len(found) != 1:
-        raise invalid(f"holds {len(found)} pods or workloads; give one")
-    return workloads.pod_template(found[0]).raw
+_KINDS_READ = {api_type.kind for api_type in (*view.OBJECT_TYPES, NODE_POOL)}
 
 
-def as_pods(documents: list[Any], namespace: str | None) -> list[dict[str, Any]]:
-    """The manifests, with each workload that has replicas replaced by that many pods."""
-    objects = []
-    for manifest in map(Fields, snapshot.of_documents(documents)):
-        if namespace:
-            manifest.raw["metadata"] = manifest.at("metadata").raw | {"namespace": namespace}
-        is_workload = workloads.is_built_in(manifest)
-        is_replicated = is_workload and manifest.text("kind") not in ("Pod", "DaemonSet")
-        objects += _replicas(manifest) if is_replicated else [manifest.raw]
-    return objects
+class Sorted(NamedTuple):
+    workloads: list[Fields]
+    unread: list[Fields]
+    """What looks like a workload, and nothing explains."""
+    others: list[Fields]
+    """Claims, classes and whatever else decides where pods run."""
 
 
-def _replicas(workload: Fields) -> list[dict[str, Any]]:
-    *to_spec, template, _ = workloads.POD_SPEC_PATHS[workloads.type_of(workload)]
-    spec, named = workload.at(*to_spec), workload.at("metadata")
-    kind = workload.text("kind")
-    count = workloads.count(kind, spec, absent=1)
-    if not 0 <= count <= _MAX_REPLICAS:
-        raise invalid(f"{spec.path}.{workloads.count_key(kind)}: use 0 to {_MAX_REPLICAS:,}")
-    if spec.each("volumeClaimTemplates"):
-        terminal.complain(f"warning: the volumeClaimTemplates of {named.text('name')} are left out")
-    pod, prefix = spec.at(template), f"{kind.lower()}-{named.text('name')}"
-    metadata = pod.at("metadata").raw | {"namespace": named.text("namespace")}
-    return [
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": metadata | {"name": f"{prefix}-{n}"},
-            "spec": pod.at("spec").raw,
-        }
-        for n in range(count)
-    ]
+def sort_out(documents: list[Any], target: Target, scripts: list[dict[str, Any]]) -> Sorted:
+    if not (found := [Fields(each) for each in object_lists.of_documents(documents)]):
+        raise invalid("is empty; did the command that wrote it fail?")
+    sorted_ = Sorted([], [], [])
+    for manifest in found:
+        kind = manifest.text("kind")
+        if kind in _KINDS_READ and not workloads.is_built_in(manifest):
+            sorted_.others.append(manifest)
+        elif kind != CUSTOMIZATION.kind and _is_workload(manifest, target, scripts):
+            sorted_.workloads.append(manifest)
+        elif manifests.may_make_pods(manifest):
+            sorted_.unread.append(manifest)
+    return sorted_
+
+
+def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a request about the one workload in a file, with what stands beside it."""
+    scripts = customizations.among([*documents, *source.get("objects", [])])
+    workload = _only(found := sort_out(documents, target, scripts))
+
+    def in_namespace(manifest: Fields) -> dict[str, Any]:
+        return with_namespace(manifest, target.namespace_of(manifest.raw))
+
+    return {
+        "workload": in_namespace(workload),
+        "manifests": [in_namespace(each) for each in found.others + found.unread] or None,
+        "customizations": customizations.among(documents) or None,
+    }
+
+
+def only_pod(documents: list[Any]) -> tuple[dict[str, Any], list[str]]:
+    """A Pod, or the template of a built-in workload; and the workloads that are left out."""
+    found = [Fields(each) for each in object_lists.of_documents(documents)]
+    for manifest in found:
+        manifests.check_version(manifest)
+    unread = [m for m in found if manifests.may_make_pods(m) and not workloads.is_built_in(m)]
+    workload = _only(Sorted(list(filter(workloads.is_built_in, found)), unread, []))
+    return workloads.pod_template(workload).raw, list(map(manifests.title, unread))
+
+
+def with_namespace(manifest: Fields, namespace: Any) -> dict[str, Any]:
+    return manifest.raw | {"metadata": manifest.at("metadata").raw | {"namespace": namespace}}
+
+
+def _only(found: Sorted) -> Fields:
+    if not found.workloads:
+        kinds = ", ".join(f"{version} {kind}" for version, kind in workloads.POD_SPEC_PATHS)
+        unread = f" but {_titles(found.unread)}" if found.unread else ""
+        advice = f"give one of {kinds}, or a kind that a customization explains"
+        raise invalid(f"holds no workload{unread}; {advice}")
+    if (count := len(found.workloads)) > 1:
+        raise invalid(
+            f"holds {count} workloads, {_titles(found.workloads)}; ask about one at a time"
+        )
+    return found.workloads[0]
+
+
+def _titles(listed: Iterable[Fields]) -> str:
+    return quoted([manifests.title(each) for each in listed])
+
+
+def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]) -> bool:
+    manifests.check_version(manifest)
+    if workloads.is_built_in(manifest):
+        if not workloads.pod_spec(manifest).each("containers"):
+            raise invalid(f"{manifests.title(manifest)} has no containers; check its indentation")
+        return True
+    if not manifests.may_be_explained(manifest):
+        return False
+    request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
+    try:
+        running.run(target, "interpret", request | {"cluster": target.cluster})
+    except JobError as error:
+        if error.code != "Unsupported":
+            raise
+        return False
+    return True

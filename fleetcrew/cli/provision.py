@@ -1,4 +1,5 @@
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -8,13 +9,15 @@ from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.provision import bill
-from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import readable
+from fleetcrew.kube.labels import CAPACITY_TYPE
+from fleetcrew.runs import customizations
 
 _PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
 _LAUNCH = styled(" LAUNCH: every new node below was really ordered ", "bold reverse red")
 _OFFERING = {"Pool": "nodePool", "Type": "instanceType", "Zone": "zone", "Capacity": "capacityType"}
+_CAUSES_SHOWN = 5
 _ON_DEMAND = {"key": CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}
 _ANY_POOL = {
     "apiVersion": "karpenter.sh/v1",
@@ -63,14 +66,20 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
             "-f goes with --snapshot; save the cluster with `fleetcrew snapshot`"
         )
     objects = target.source()["objects"] if target.snapshots else []
-    for filename in filenames:
-        documents = target.manifests(filename)
+    files = [(filename, target.manifests(filename)) for filename in filenames]
+    own_scripts = customizations.among(each for _, documents in files for each in documents)
+    scripts, sent = own_scripts + customizations.among(objects), []
+    for filename, documents in files:
         with inputs.reading(filename):
-            objects += manifests.as_pods(documents, target.namespace)
-    if not any(item["kind"] == "NodePool" for item in objects):
+            found = manifests.sort_out(documents, target, scripts)
+        for each in found.workloads + found.unread + found.others:
+            sent.append(
+                manifests.with_namespace(each, target.namespace) if target.namespace else each.raw
+            )
+    if not any(item["kind"] == "NodePool" for item in objects + sent):
         terminal.complain("note: there is no NodePool, so every on-demand offering is considered")
         objects.append(_ANY_POOL)
-    return {"objects": objects}
+    return {"objects": objects, "manifests": sent, "customizations": own_scripts or None}
 
 
 def show(_title: str, result: Result) -> None:
@@ -83,6 +92,9 @@ def show(_title: str, result: Result) -> None:
         styled(f"{_price(nodes):,.4f} an hour", "bold"),
         ".",
     )
+    for entry in result.get("whyPending", ())[:_CAUSES_SHOWN] if nodes else ():
+        others = f" and {entry['pods'] - 1:,} more" if entry["pods"] > 1 else ""
+        display.line(f"For {entry['first']}{others}, {entry['message']}.")
     alike = defaultdict(list)
     for node in nodes:
         alike[tuple(node[key] for key in _OFFERING.values())].append(node)
@@ -98,17 +110,22 @@ def show(_title: str, result: Result) -> None:
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
-    if machines := [
-        each["providerID"] for each in result.get("launches", ()) if each["providerID"]
-    ]:
-        display.line(f"Machines: {display.first_few(machines)}. `fleetcrew actions` lists all.")
-    for launch in result.get("launches", ()):
+    for remark in _remarks(result):
+        display.line(remark)
+    answers.show_warnings(result)
+
+
+def _remarks(result: Result) -> Iterator[str]:
+    launches = result.get("launches", ())
+    if machines := [each["providerID"] for each in launches if each["providerID"]]:
+        yield f"Machines: {readable.first_few(machines)}. `fleetcrew actions` lists all."
+    for launch in launches:
         if error := launch.get("error"):
-            display.line(f"The launch {launch['id']} failed. {error['code']}: {error['message']}")
+            yield f"The launch {launch['id']} failed. {error['code']}: {error['message']}"
     for pool in result["skippedNodePools"]:
-        display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
+        yield f"The NodePool {pool['name']} is skipped: {pool['reason']}."
     if ignored := result["ignoredPreferences"]:
-        display.line(f"The preferences of {len(ignored):,} pods are ignored.")
+        yield f"The preferences of {len(ignored):,} pods are ignored."
 
 
 def _figures(nodes: list[Result]) -> list[object]:

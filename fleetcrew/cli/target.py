@@ -8,11 +8,12 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import display, inputs, options, terminal
+from fleetcrew.cli import inputs, options, terminal
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.clusters.kubeconfig import Contexts
 from fleetcrew.errors import hint, invalid, quoted
+from fleetcrew.kube import readable
 from fleetcrew.kube.values import DEFAULT_NAMESPACE
 from fleetcrew.settings import Cluster, Settings
 
@@ -117,7 +118,7 @@ class Target:
         ]:
             terminal.complain(
                 f"warning: the namespace is {DEFAULT_NAMESPACE} in every cluster, although "
-                f"{display.first_few(own)} set another; give -n"
+                f"{readable.first_few(own)} set another; give -n"
             )
 
     def own_fleet(self) -> Fleet | None:

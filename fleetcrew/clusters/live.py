@@ -14,6 +14,7 @@ from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.kube import values
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType, Value
+from fleetcrew.model.source import ListForbiddenError, Source
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,6 +24,7 @@ Progress = Callable[[str, int], None]
 
 _PAGE_SIZE = 500
 _MAX_RESTARTS = 3
+_ALWAYS_SERVED = ("", "apps", "node.k8s.io", "policy", "scheduling.k8s.io", "storage.k8s.io")
 
 
 class _ListMetadata(Value, frozen=True):
@@ -47,7 +49,9 @@ def path_of(api_type: ApiType, namespace: str | None = None, name: str | None = 
     return "/" + "/".join(quote(step, safe="", errors="replace") for step in steps)
 
 
-class LiveCluster:
+class LiveCluster(Source):
+    is_live = True
+
     def __init__(self, name: str, server: ApiServer, progress: Progress = lambda *_: None) -> None:
         self.name = name
         self.server = server
@@ -58,11 +62,18 @@ class LiveCluster:
             try:
                 return reducer(self._objects(listing))
             except ClusterError as error:
+                status = error.status if isinstance(error, RefusedError) else None
+                if status == 403:
+                    raise ListForbiddenError(*self.unavailable(error).args) from error
                 # A 410 offers a token to go on with, but that would mix two moments in one sum.
-                if not (isinstance(error, RefusedError) and error.status == 410):
+                if status != 410:
                     raise self.unavailable(error) from error
         plural = listing.api_type.plural
         raise self.unavailable(f"the list of {plural} expired (410) {1 + _MAX_RESTARTS} times")
+
+    def objects(self, api_type: ApiType, shape: type[T], namespace: str | None = None) -> list[T]:
+        is_served = api_type.group in _ALWAYS_SERVED or self.serves(api_type)
+        return super().objects(api_type, shape, namespace) if is_served else []
 
     def served(self, api_version: str, kind: str) -> ApiType | None:
         """None only if discovery answers, and does not list the type."""

@@ -10,7 +10,8 @@ from fleetcrew.jobs.evict import samples
 from fleetcrew.jobs.evict.addressing import NodeDirectory
 from fleetcrew.jobs.evict.objects import PodKey
 from fleetcrew.jobs.evict.samples import KOORDINATOR, NODE_METRICS, POD_METRICS, PodSamples, Sample
-from fleetcrew.kube.listing import Listing, Source
+from fleetcrew.kube.listing import Listing
+from fleetcrew.model.source import Source
 from fleetcrew.settings import Settings
 from fleetcrew.settings.schema import Metrics
 

@@ -4,7 +4,7 @@ from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.kube import times
 from fleetcrew.kube.pods import POD
-from fleetcrew.kube.values import Object
+from fleetcrew.model.pod import Pod
 
 RETRY_ANNOTATION = "fleetcrew.io/retry"
 
@@ -12,20 +12,20 @@ RETRY_ANNOTATION = "fleetcrew.io/retry"
 _TIMEOUT_SECONDS = 5
 
 
-def bind(cluster: LiveCluster, pod: Object, uid: str, node: str) -> ClusterError | None:
+def bind(cluster: LiveCluster, pod: Pod, node: str) -> ClusterError | None:
     """None if it worked. The uid keeps a replacement of the same name from being bound."""
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
-        "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": uid},
+        "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
         "target": {"apiVersion": "v1", "kind": "Node", "name": node},
     }
     return _write(cluster, "POST", f"{path_of(POD, pod.namespace, pod.name)}/binding", binding)
 
 
-def requeue(cluster: LiveCluster, pod: Object, uid: str, now: float) -> ClusterError | None:
+def requeue(cluster: LiveCluster, pod: Pod, now: float) -> ClusterError | None:
     """Any change to a pending pod makes kube-scheduler try it again at once."""
-    changes = {"metadata": {"uid": uid, "annotations": {RETRY_ANNOTATION: times.rfc3339(now)}}}
+    changes = {"metadata": {"uid": pod.uid, "annotations": {RETRY_ANNOTATION: times.rfc3339(now)}}}
     return _write(cluster, "PATCH", path_of(POD, pod.namespace, pod.name), changes)
 
 

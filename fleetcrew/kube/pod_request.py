@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 
-import msgspec
-
 from fleetcrew.errors import JobError, placed, quoted, within
 from fleetcrew.kube import resources
-from fleetcrew.kube.pods import Container, Pod, PodCondition, PodSpec, PodStatus, Resources
+from fleetcrew.kube.pods import Container, PodCondition, Resources, SizedSpec, SizedStatus
 from fleetcrew.kube.resources import Amounts, ResourceList
+from fleetcrew.kube.values import Object
 
 _Nanos = dict[str, int]
 
-_NO_STATUS = PodStatus()
+_NO_STATUS = SizedStatus()
 _RESIZE_INFEASIBLE = PodCondition("PodResizePending", "Infeasible")
-# More shapes than a cluster has workloads, and still only a few megabytes.
-_SHAPES_KEPT = 10_000
 
 
-def effective_request(spec: PodSpec, status: PodStatus = _NO_STATUS) -> Amounts:
+def effective_request(spec: SizedSpec, status: SizedStatus = _NO_STATUS) -> Amounts:
     """What the pod holds on its node, without its pod slot."""
     total = _of_containers(spec, status)
     total |= _of_pod_level(spec)
@@ -26,28 +23,46 @@ def effective_request(spec: PodSpec, status: PodStatus = _NO_STATUS) -> Amounts:
     return {name: resources.to_units(name, nanos) for name, nanos in total.items()}
 
 
-class PodRequests:
-    """The requests of many pods, each with its pod slot. Replicas are computed once."""
+def with_slot(pod: Object, spec: SizedSpec, status: SizedStatus = _NO_STATUS) -> Amounts:
+    """With its pod slot. An error names the pod."""
+    try:
+        return effective_request(spec, status) | {resources.PODS: 1}
+    except JobError as error:
+        raise placed(error, f"Pod {quoted(f'{pod.namespace}/{pod.name}')}") from None
 
-    def __init__(self) -> None:
-        self._by_shape: dict[bytes, Amounts] = {}
 
-    def of(self, pod: Pod) -> Mapping[str, int]:
-        spec = pod.spec
-        shape = msgspec.json.encode(
-            (spec.containers, spec.init_containers, spec.resources, spec.overhead, pod.status)
+def effective_limits(spec: SizedSpec) -> Amounts:
+    """As quotas count them: a container without a limit adds nothing."""
+
+    def limits_only(declared: Resources) -> Resources:
+        return Resources(requests=declared.limits)
+
+    def limited(containers: Iterable[Container]) -> tuple[Container, ...]:
+        return tuple(
+            Container(c.name, limits_only(c.resources), c.restart_policy) for c in containers
         )
-        if (known := self._by_shape.get(shape)) is not None:
-            return known
-        pod = pod.in_full()
-        try:
-            request = effective_request(pod.spec, pod.status) | {resources.PODS: 1}
-        except JobError as error:
-            raise placed(error, f"Pod {quoted(f'{pod.namespace}/{pod.name}')}") from None
-        if len(self._by_shape) >= _SHAPES_KEPT:
-            self._by_shape.clear()
-        self._by_shape[shape] = request
-        return request
+
+    sized = SizedSpec(
+        containers=limited(spec.containers),
+        init_containers=limited(spec.init_containers),
+        resources=limits_only(spec.resources),
+    )
+    limits, overhead = (
+        effective_request(sized),
+        resources.amounts(resources.read(spec.overhead or {})),
+    )
+    return {name: limit + overhead.get(name, 0) for name, limit in limits.items() if limit}
+
+
+def is_best_effort(spec: SizedSpec) -> bool:
+    """Whether that is the pod's QoS class."""
+    containers = (*spec.containers, *spec.init_containers)
+    return not any(
+        _counted(written).get(name)
+        for declared in (spec.resources, *(container.resources for container in containers))
+        for written in (declared.requests, declared.limits)
+        for name in ("cpu", "memory")
+    )
 
 
 def _counted(written: ResourceList | None) -> _Nanos:
@@ -73,7 +88,7 @@ def declared_nanos(declared: Resources) -> _Nanos:
     return _counted(declared.limits) | _counted(declared.requests)
 
 
-def _of_container(container: Container, status: PodStatus) -> _Nanos:
+def _of_container(container: Container, status: SizedStatus) -> _Nanos:
     """During an in-place resize a container holds the larger of its old and its new size."""
     try:
         declared = declared_nanos(container.resources)
@@ -98,7 +113,7 @@ def peak(containers: Iterable[tuple[Mapping[str, int], bool]]) -> dict[str, int]
     return _largest(running, *start_up_peaks)
 
 
-def _of_containers(spec: PodSpec, status: PodStatus) -> _Nanos:
+def _of_containers(spec: SizedSpec, status: SizedStatus) -> _Nanos:
     inits = [
         (container, container.restart_policy != "Always") for container in spec.init_containers
     ]
@@ -108,7 +123,7 @@ def _of_containers(spec: PodSpec, status: PodStatus) -> _Nanos:
     )
 
 
-def _of_pod_level(spec: PodSpec) -> _Nanos:
+def _of_pod_level(spec: SizedSpec) -> _Nanos:
     """The pod-level requests, with those that the API server fills in beside a pod-level limit."""
     with within("resources"):
         declared, requests = declared_nanos(spec.resources), _counted(spec.resources.requests)

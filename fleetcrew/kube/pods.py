@@ -1,7 +1,7 @@
-"""Pods, as far as their use of resources goes."""
+"""The parts of a pod that decide its size."""
 
 from fleetcrew.kube.resources import ResourceList
-from fleetcrew.kube.values import ApiType, Object, Value
+from fleetcrew.kube.values import ApiType, Value
 
 POD = ApiType("", "v1", "Pod", "pods", namespaced=True)
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -19,7 +19,7 @@ class Container(Value, frozen=True):
     restart_policy: str = ""
 
 
-class PodSpec(Value, frozen=True):
+class SizedSpec(Value, frozen=True):
     node_name: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -38,21 +38,8 @@ class PodCondition(Value, frozen=True):
     reason: str = ""
 
 
-class PodStatus(Value, frozen=True):
+class SizedStatus(Value, frozen=True):
     phase: str = ""
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
-
-
-class Pod(Object, frozen=True):
-    spec: PodSpec = PodSpec()
-    status: PodStatus = PodStatus()
-
-    def in_full(self) -> "Pod":
-        """With its quantities readable, which those of a SkimmedPod are not."""
-        return self
-
-    @property
-    def is_terminal(self) -> bool:
-        return self.status.phase in TERMINAL_PHASES

@@ -1,5 +1,6 @@
 """Amounts, counts and ages as people read them, the same in a terminal and on the page."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
@@ -7,6 +8,7 @@ from fleetcrew.kube import resources
 from fleetcrew.kube.quantity import NANOS_PER_UNIT
 
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_NAMES_SHOWN = 3
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 Level = Literal["calm", "warn", "bad"]
@@ -26,6 +28,11 @@ def size(size_bytes: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
 
 
 def span(seconds: float, *, is_terse: bool = False) -> str:

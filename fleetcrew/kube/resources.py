@@ -61,6 +61,10 @@ def amounts(quantities: Mapping[str, Quantity]) -> Amounts:
     return {name: to_units(name, value.nanos) for name, value in quantities.items()}
 
 
+def amounts_of(written: Mapping[str, Any]) -> Amounts:
+    return amounts(read(written))
+
+
 def as_quantity(name: str, units: int) -> Quantity:
     form = Format.BINARY_SI if is_bytes(name) else Format.DECIMAL_SI
     return Quantity(units * nanos_per_unit(name), form)

@@ -8,6 +8,8 @@ from fleetcrew.kube.values import Value
 
 _LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 _NODE_OPERATORS = (*_LABEL_OPERATORS, "Gt", "Lt")
+PLANNED_OPERATORS = (*_NODE_OPERATORS, "Gte", "Lte")
+"""With Karpenter's own two."""
 _NAME_FIELD = "metadata.name"
 _INTEGER = re.compile(r"([+-]?)0*([0-9]{1,19})")
 
@@ -43,7 +45,7 @@ class Requirement(Value, frozen=True):
         if label is None or bound is None:
             return False
         if label == bound:
-            return self.operator in ("Gte", "Lte")  # Karpenter's own two
+            return self.operator in ("Gte", "Lte")
         return (label > bound) == self.operator.startswith("Gt")
 
     def check(self, operators: tuple[str, ...]) -> None:
@@ -56,10 +58,19 @@ class Requirement(Value, frozen=True):
             raise invalid(f"{self.operator} needs at least one entry in `values`")
         if self.operator in ("Exists", "DoesNotExist") and self.values:
             raise invalid(f"{self.operator} takes no `values`")
-        if self.operator in ("Gt", "Lt") and (
-            len(self.values) != 1 or parse_int64(self.values[0]) is None
-        ):
+        self.check_bound()
+
+    def check_bound(self) -> None:
+        is_integer = len(self.values) == 1 and parse_int64(self.values[0]) is not None
+        if self.operator.startswith(("Gt", "Lt")) and not is_integer:
             raise invalid(f"{self.operator} needs exactly one integer in `values`")
+
+    def check_planned(self) -> None:
+        """Refuse only what can match no node by mistake."""
+        with within(quoted(self.key)):
+            if self.operator not in PLANNED_OPERATORS:
+                raise invalid(f"unknown operator {quoted(self.operator)}")
+            self.check_bound()
 
 
 def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
@@ -112,6 +123,10 @@ class NodeAffinity(Value, frozen=True):
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
         return any(term.matches(name, labels) for term in self.node_selector_terms)
+
+    @classmethod
+    def to_node(cls, name: str) -> "NodeAffinity":
+        return cls((NodeSelectorTerm(match_fields=(Requirement(_NAME_FIELD, "In", (name,)),)),))
 
     def check(self) -> None:
         for index, term in enumerate(self.node_selector_terms):

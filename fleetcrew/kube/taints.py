@@ -13,6 +13,8 @@ class Taint(Value, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""
+    time_added: str | None = None
+    """Kept, since a patch replaces a node's whole list."""
 
 
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")

@@ -25,6 +25,20 @@ class Metadata(Value, frozen=True):
     namespace: str = ""
 
 
+class FullMetadata(Metadata, frozen=True):
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    creation_timestamp: str = ""
+    deletion_timestamp: str = ""
+
+
+class Condition(Value, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
 class Object(Value, frozen=True):
     metadata: Metadata = Metadata()
 

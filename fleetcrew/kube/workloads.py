@@ -5,7 +5,7 @@ from typing import Any
 from fleetcrew.errors import within
 from fleetcrew.kube import pod_request, resources, values
 from fleetcrew.kube.fields import Fields
-from fleetcrew.kube.pods import PodSpec
+from fleetcrew.kube.pods import SizedSpec
 from fleetcrew.kube.values import Value
 
 _TEMPLATED = ("spec", "template", "spec")
@@ -29,7 +29,7 @@ class _Affinity(Value, frozen=True):
     node_affinity: _NodeAffinity = _NodeAffinity()
 
 
-class _PlacedPodSpec(PodSpec, frozen=True):
+class _PlacedPodSpec(SizedSpec, frozen=True):
     node_selector: dict[str, str] = {}
     tolerations: list[dict[str, Any]] = []
     affinity: _Affinity = _Affinity()
@@ -46,6 +46,12 @@ def is_built_in(manifest: Fields) -> bool:
 def pod_template(workload: Fields) -> Fields:
     """A Pod is its own."""
     return workload.at(*POD_SPEC_PATHS[type_of(workload)][:-1])
+
+
+def controller_spec(workload: Fields) -> Fields:
+    """The spec that holds the pod template. A Pod has none."""
+    path = POD_SPEC_PATHS[type_of(workload)][:-2]
+    return workload.at(*path) if path else Fields({})
 
 
 def pod_spec(workload: Fields) -> Fields:

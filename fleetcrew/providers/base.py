@@ -8,8 +8,8 @@ from typing import NamedTuple
 from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.errors import JobError, invalid
-from fleetcrew.jobs.provision.catalog import InstanceType
 from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.planning.catalog import InstanceType
 
 
 class ProviderError(Exception):

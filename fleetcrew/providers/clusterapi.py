@@ -9,12 +9,12 @@ import msgspec
 
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError, within
-from fleetcrew.jobs.provision.catalog import InstanceType
 from fleetcrew.jobs.provision.launches import Launch
 from fleetcrew.kube import values
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
+from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.providers import base
 from fleetcrew.providers.base import Machine, api_errors, require
 from fleetcrew.providers.machine_groups import (

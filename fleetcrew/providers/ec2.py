@@ -7,8 +7,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.catalog import CAPACITY_TYPE, ZONE
 from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
+from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
 from fleetcrew.providers.base import (
     FatalError,
     InsufficientCapacityError,

@@ -1,11 +1,12 @@
 """Nodes without machines, which KWOK keeps ready. For rehearsals."""
 
 from fleetcrew.clusters.live import LiveCluster, path_of
-from fleetcrew.jobs.provision import catalog, launches
-from fleetcrew.jobs.provision.catalog import InstanceType
+from fleetcrew.jobs.provision import launches
 from fleetcrew.jobs.provision.launches import Launch
-from fleetcrew.jobs.provision.sites import HOSTNAME
-from fleetcrew.kube.nodes import NODE
+from fleetcrew.kube.labels import HOSTNAME
+from fleetcrew.model.node import NODE
+from fleetcrew.planning import catalog
+from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.providers.base import Machine, Provider, api_errors, require
 
 _CPU_PRICE, _GIBIBYTE_PRICE = 0.03, 0.004

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from fleetcrew.errors import invalid
-from fleetcrew.jobs.provision import catalog
-from fleetcrew.jobs.provision.catalog import ARCH, CAPACITY_TYPE, OS, ZONE, InstanceType
 from fleetcrew.kube.fields import Fields
+from fleetcrew.kube.labels import ARCH, CAPACITY_TYPE, OS, ZONE
 from fleetcrew.kube.taints import Taint
+from fleetcrew.planning import catalog
+from fleetcrew.planning.catalog import InstanceType
 
 DELETE_MACHINE = "cluster.x-k8s.io/delete-machine"
 LAUNCH = "launch.fleetcrew.io/"

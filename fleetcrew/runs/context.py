@@ -10,8 +10,9 @@ from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, quoted, within
 from fleetcrew.jobs.request import Request
-from fleetcrew.kube import snapshot
-from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.kube import object_lists
+from fleetcrew.model.snapshot import Snapshot
+from fleetcrew.model.source import Source
 from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings import Cluster, Settings
 
@@ -41,6 +42,7 @@ class Context:
     started_at: float = field(default_factory=time.monotonic)
     given_keys: frozenset[str] = frozenset()
     """The keys that the request gave itself, before its cluster's defaults."""
+    _live: "dict[str, LiveCluster]" = field(default_factory=dict)
 
     def whole_fleet(self) -> Fleet:
         if self.fleet is None:
@@ -63,7 +65,7 @@ class Context:
                 own[key] = defaults[key] | _present(own[key])
         return validation.parse(kind.request, given | defaults | own)
 
-    def open(self, request: Request) -> "Snapshot | LiveCluster":
+    def open(self, request: Request) -> Source:
         if request.cluster is None:
             return Snapshot(request.objects or [])
         cluster = self.cluster(request.cluster)
@@ -74,11 +76,17 @@ class Context:
         try:
             documents = files.read(cluster.snapshot, self.settings.document_limits)
             with within(str(cluster.snapshot)):
-                return Snapshot(snapshot.of_saved(documents))
+                return Snapshot(object_lists.of_saved(documents))
         except JobError as error:
             raise JobError(f"cluster {cluster.name!r}: {error}", "ClusterUnavailable") from None
 
     def live(self, cluster: Cluster) -> "LiveCluster":
+        """The same one each time, so that a job asks discovery once."""
+        if cluster.name not in self._live:
+            self._live[cluster.name] = self._connected(cluster)
+        return self._live[cluster.name]
+
+    def _connected(self, cluster: Cluster) -> "LiveCluster":
         from fleetcrew.clusters.api_server import ApiServer
         from fleetcrew.clusters.live import LiveCluster
 

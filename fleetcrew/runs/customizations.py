@@ -11,7 +11,7 @@ from fleetcrew.documents import files
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import JobError, invalid, placed, within
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION, Customization
-from fleetcrew.kube import snapshot, values
+from fleetcrew.kube import object_lists, values
 from fleetcrew.settings import Settings
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -56,7 +56,9 @@ def among(documents: Iterable[Any]) -> list[dict[str, Any]]:
     """The customizations, as written. Test data and other kinds may stand beside them."""
     typed = [d for d in documents if isinstance(d, dict) and isinstance(d.get("kind"), str)]
     return [
-        entry.whole() for entry in snapshot.flatten(typed, "documents") if entry.is_a(CUSTOMIZATION)
+        entry.whole()
+        for entry in object_lists.flatten(typed, "documents")
+        if entry.is_a(CUSTOMIZATION)
     ]
 
 

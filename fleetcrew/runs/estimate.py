@@ -1,23 +1,51 @@
-from fleetcrew.jobs.estimate import replicas
-from fleetcrew.jobs.estimate.quotas import RESOURCE_QUOTA, ResourceQuota
+import msgspec
+
+from fleetcrew.jobs.estimate import by_requirements
 from fleetcrew.jobs.estimate.request import EstimateRequest
+from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.nodes import NODE, PlacementNode
-from fleetcrew.kube.pods import POD
+from fleetcrew.jobs.status.summary import ResourceSummary
+from fleetcrew.kube.fields import Fields
+from fleetcrew.model import view as views
+from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.policies import RESOURCE_QUOTA, ResourceQuota
+from fleetcrew.model.source import Source
+from fleetcrew.model.view import ClusterView
 from fleetcrew.runs import status
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
 
 def run(request: EstimateRequest, context: Context) -> Result:
+    result: Result = msgspec.to_builtins(_estimate(request, context))
+    return result
+
+
+def _estimate(request: EstimateRequest, context: Context) -> EstimateResult:
     source, wanted = context.open(request), request.replica_requirements
-    nodes = source.reduce(Listing(NODE, PlacementNode), list)
+    if request.workload is not None:
+        return _of_workload(request, Fields(request.workload, "workload"), source, context)
+    nodes = source.objects(NODE, Node)
     summary = status.summarize(request, source, nodes)
-    quotas = []
-    if wanted.namespace:
-        quotas = source.reduce(Listing(RESOURCE_QUOTA, ResourceQuota, wanted.namespace), list)
-    return replicas.estimate(wanted, summary, nodes, quotas)
+    quotas = (
+        source.objects(RESOURCE_QUOTA, ResourceQuota, wanted.namespace) if wanted.namespace else []
+    )
+    return by_requirements.estimate(wanted, summary, nodes, quotas)
 
 
-KIND = Kind("estimate", EstimateRequest, run, reads=(NODE, POD, RESOURCE_QUOTA))
+def _of_workload(
+    request: EstimateRequest, manifest: Fields, source: Source, context: Context
+) -> EstimateResult:
+    # These load numpy and Lua, which a question by requirements never needs.
+    from fleetcrew.jobs.estimate import by_workload
+    from fleetcrew.runs import manifests, provision
+
+    reader = manifests.Reader(request, request.customizations, source, context)
+    workload, grades = reader.workload(manifest), status.grades_in_force(request, source)
+    view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
+    summary = ResourceSummary(grades, view.nodes, view.requested_by_node())
+    options = provision.defaults_for(request, context).options(avoids_failing_nodes=False)
+    return by_workload.estimate(workload, view, summary, options, warnings)
+
+
+KIND = Kind("estimate", EstimateRequest, run, reads=views.READS)

@@ -1,8 +1,6 @@
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 from fleetcrew.clusters import memory_samples
 from fleetcrew.clusters.failures import NoSamplesError
@@ -10,7 +8,7 @@ from fleetcrew.errors import JobError, invalid
 from fleetcrew.jobs.evict import candidates, objects, pressure, report, samples
 from fleetcrew.jobs.evict.addressing import NodeDirectory
 from fleetcrew.jobs.evict.allowances import Allowances
-from fleetcrew.jobs.evict.objects import NODE_SLO, PDB, DisruptionBudget, Pod, Thresholds
+from fleetcrew.jobs.evict.objects import NODE_SLO
 from fleetcrew.jobs.evict.past import Eviction, Pasts
 from fleetcrew.jobs.evict.pressure import Pressure
 from fleetcrew.jobs.evict.relief import Relief
@@ -19,22 +17,12 @@ from fleetcrew.jobs.evict.request import BEST_EFFORT, OPTED_IN, EvictRequest
 from fleetcrew.jobs.evict.samples import Sample
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import times
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.nodes import NODE
 from fleetcrew.kube.pods import POD
-from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.model.node import NODE
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
+from fleetcrew.scheduling.disruption import PDB, Budgets, DisruptionBudget
 from fleetcrew.settings import Cluster
-
-T = TypeVar("T")
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
 
 
 class Survey:
@@ -43,21 +31,21 @@ class Survey:
     def __init__(self, request: EvictRequest, context: Context) -> None:
         self._request = request
         self.source = source = context.open(request)
-        _check(request, is_snapshot=isinstance(source, Snapshot))
-        directory = source.reduce(Listing(NODE, objects.Node), NodeDirectory)
+        _check(request, is_snapshot=not source.is_live)
+        directory = NodeDirectory(source.nodes())
         self._nodes = {node.name: node for node in directory.chosen(request.node)}
         self._pasts = Pasts(request)
         self._samples: memory_samples.SampleSource
         self.snapshot_time = None
-        if isinstance(source, Snapshot):
+        if not source.is_live:
             self._samples = saved = memory_samples.FromSnapshot(source)
             self.snapshot_time = times.parse(request.now) if request.now else saved.latest_time()
         else:
-            metrics = context.cluster(source.name).metrics
+            cluster = context.cluster(str(request.cluster))
             self._samples = memory_samples.of_live_cluster(
-                source, metrics, context.settings, directory
+                context.live(cluster), cluster.metrics, context.settings, directory
             )
-        self._slos = self._read_slos()
+        self._slos = {s.name: s.spec.thresholds for s in source.objects(NODE_SLO, objects.NodeSlo)}
         self._why_no_samples = ""
         try:
             self.node_samples = self._samples.of_nodes()
@@ -67,12 +55,6 @@ class Survey:
     @property
     def node_names(self) -> list[str]:
         return list(self._nodes)
-
-    def _read_slos(self) -> dict[str, Thresholds]:
-        if not (isinstance(self.source, Snapshot) or self.source.serves(NODE_SLO)):
-            return {}
-        listing = Listing(NODE_SLO, objects.NodeSlo)
-        return self.source.reduce(listing, lambda slos: {s.name: s.spec.thresholds for s in slos})
 
     def assess(self, node: str, remembered: Iterable[Eviction], now: float | None) -> Pressure:
         policy = pressure.policy_of(self._request, self._slos.get(node))
@@ -98,7 +80,7 @@ class Survey:
         """The plan for a node that needs one; for any other, its report."""
         if found.outcome or now is None:
             return report.without_pods(found)
-        pods = self._pods_on(found.node)
+        pods = self.source.pods_on(found.node)
         try:
             pod_samples = self._samples.of_pods(found.node, {pod.namespace for pod in pods})
         except NoSamplesError as error:
@@ -110,24 +92,9 @@ class Survey:
         in_order = candidates.sort_out(self._request, policy, view)
         return Relief(found, in_order, self._request.strategy, allowances)
 
-    def _pods_on(self, node: str) -> list[Pod]:
-        if isinstance(self.source, Snapshot):
-            return self._saved_pods.get(node, [])
-        listing = Listing(POD, Pod, field_selector=f"spec.nodeName={node}")
-        return self.source.reduce(
-            listing, lambda pods: [p for p in pods if p.spec.node_name == node]
-        )
-
     @cached_property
-    def _saved_pods(self) -> dict[str, list[Pod]]:
-        return self.source.reduce(
-            Listing(POD, Pod), lambda pods: _grouped(pods, lambda p: p.spec.node_name)
-        )
-
-    @cached_property
-    def _budgets(self) -> dict[str, list[DisruptionBudget]]:
-        listing = Listing(PDB, DisruptionBudget)
-        return self.source.reduce(listing, lambda budgets: _grouped(budgets, lambda b: b.namespace))
+    def _budgets(self) -> Budgets:
+        return Budgets(self.source.objects(PDB, DisruptionBudget))
 
 
 def _check(request: EvictRequest, *, is_snapshot: bool) -> None:
@@ -162,7 +129,7 @@ def run(request: EvictRequest, context: Context) -> Result:
         message = f"mode: {request.mode} needs the workers' guards; send the job through a gateway"
         raise JobError(message, "Forbidden")
     survey = Survey(request, context)
-    now = survey.snapshot_time if isinstance(survey.source, Snapshot) else time.time()
+    now = time.time() if survey.source.is_live else survey.snapshot_time
     return plan(request, survey, {}, now, request.budget_remaining)
 
 

@@ -1,5 +1,5 @@
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.jobs.interpret import customization, decision
@@ -8,17 +8,14 @@ from fleetcrew.jobs.interpret.question import Question
 from fleetcrew.jobs.interpret.request import NEVER_CALLED, InterpretRequest, ObjectRef
 from fleetcrew.jobs.request import Result
 from fleetcrew.kube import times, values
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.snapshot import Snapshot
 from fleetcrew.kube.values import DEFAULT_NAMESPACE, ApiType
 from fleetcrew.lua import pool
+from fleetcrew.model.snapshot import Snapshot
+from fleetcrew.model.source import Source
 from fleetcrew.runs import customizations
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.settings import Cluster
-
-if TYPE_CHECKING:
-    from fleetcrew.clusters.live import LiveCluster
 
 _WORKLOADS = (
     *(("apps", kind) for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")),
@@ -37,20 +34,16 @@ def run(request: InterpretRequest, context: Context) -> Result:
 
 def answer(
     request: InterpretRequest,
-    source: "Snapshot | LiveCluster | None",
+    source: Source | None,
     context: Context,
     object_key: str = "object",
 ) -> Result:
-    in_force = customization.in_force(
-        request.customizations or (),
-        _in_snapshot(source) if isinstance(source, Snapshot) else (),
-        customizations.configured(context.settings),
-    )
+    scripts = in_force(request, source, context)
     subject = request.object
     if subject is None:
         assert request.object_ref
         assert source
-        subject = _referred_to(request.object_ref, source, context)
+        subject = _referred_to(request.object_ref, request, source, context)
     question = Question(
         request.operation,
         subject,
@@ -60,26 +53,29 @@ def answer(
         times.parse(request.now) if request.now else time.time(),
         object_key,
     )
-    return decision.answer(question, in_force, pool.shared(context.settings.lua_pool_size))
+    return decision.answer(question, scripts, pool.shared(context.settings.lua_pool_size))
 
 
-def _in_snapshot(snapshot: Snapshot) -> list[Customization]:
-    found = snapshot.reduce(Listing(CUSTOMIZATION, Customization), list)
-    for each in found:
+def in_force(
+    request: InterpretRequest, source: Source | None, context: Context
+) -> list[Customization]:
+    saved = source.objects(CUSTOMIZATION, Customization) if source and not source.is_live else ()
+    for each in saved:
         each.check()
-    return found
+    configured = customizations.configured(context.settings)
+    return customization.in_force(request.customizations or (), saved, configured)
 
 
 def _referred_to(
-    ref: ObjectRef, source: "Snapshot | LiveCluster", context: Context
+    ref: ObjectRef, request: InterpretRequest, source: Source, context: Context
 ) -> dict[str, Any]:
     namespace = ref.namespace or DEFAULT_NAMESPACE
     if isinstance(source, Snapshot):
         found = _saved(ref, namespace, source)
     else:
-        _check_readable(ref, context.cluster(source.name))
-        served = source.served(ref.api_version, ref.kind)
-        found = source.get(served, namespace, ref.name) if served else None
+        _check_readable(ref, cluster := context.cluster(str(request.cluster)))
+        served = (live := context.live(cluster)).served(ref.api_version, ref.kind)
+        found = live.get(served, namespace, ref.name) if served else None
     if not found:
         what = quoted(f"{ref.api_version} {ref.kind} {namespace}/{ref.name}")
         raise invalid(f"objectRef: there is no {what}")
@@ -88,7 +84,7 @@ def _referred_to(
 
 def _saved(ref: ObjectRef, namespace: str, snapshot: Snapshot) -> dict[str, Any] | None:
     api_type = ApiType(values.group_of(ref.api_version), "", ref.kind, "", namespaced=True)
-    if (entry := snapshot.entries(api_type).get((namespace, ref.name))) is None:
+    if (entry := snapshot.items(api_type).get((namespace, ref.name))) is None:
         return None
     found: dict[str, Any] = entry.whole() | {"apiVersion": entry.api_version or ref.api_version}
     # A snapshot does not tell whether a custom kind has namespaces; the reference does.

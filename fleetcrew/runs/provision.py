@@ -1,126 +1,39 @@
+import dataclasses
 import time
-from collections.abc import Container, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Container, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
 
 from fleetcrew import validation
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, within
-from fleetcrew.jobs.provision import existing, volumes
-from fleetcrew.jobs.provision.catalog import InstanceType
 from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
-from fleetcrew.jobs.provision.pods import DAEMON_SET, DaemonSet, Pod
-from fleetcrew.jobs.provision.pools import NODE_POOL, NodePool
 from fleetcrew.jobs.provision.request import ProvisionRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.provision.result import ProvisionResult
+from fleetcrew.jobs.request import Request, Result
 from fleetcrew.kube import times
-from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.nodes import NODE
-from fleetcrew.kube.pods import POD, UNFINISHED
-from fleetcrew.kube.snapshot import Snapshot
-from fleetcrew.kube.values import ApiType
+from fleetcrew.model import view as views
+from fleetcrew.model.source import Source
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning import starting
+from fleetcrew.planning.catalog import InstanceType
+from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.pools import NODE_POOL, NodePool
+from fleetcrew.runs import manifests
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.settings import Cluster
 
 if TYPE_CHECKING:
-    from fleetcrew.jobs.provision.problem import Inventory
     from fleetcrew.providers.base import Provider
 
-T = TypeVar("T")
 
-
-class Survey:
-    """Lists each type when it is first needed."""
-
-    def __init__(
-        self, request: ProvisionRequest, context: Context, *, needs_catalog: bool = True
-    ) -> None:
-        self._request, self._context, self._needs_catalog = request, context, needs_catalog
-        self.source = context.open(request)
-
-    def plan(self, launches: Sequence[Launch] = (), sold_out: Container[str] = ()) -> Result:
-        return self.solve(self.inventory(launches, sold_out))
-
-    def solve(self, inventory: "Inventory") -> Result:
-        # These load numpy and HiGHS, which the gateway and the other commands never need.
-        from fleetcrew.jobs.provision import planner, problem, report
-
-        return report.result(planner.solve(problem.Problem(self._request, inventory)))
-
-    def inventory(
-        self, launches: Sequence[Launch] = (), sold_out: Container[str] = ()
-    ) -> "Inventory":
-        """`launches` must have been read before the nodes are."""
-        from fleetcrew.jobs.provision.problem import Inventory
-
-        is_live = not isinstance(self.source, Snapshot)
-        now = time.time() if is_live else None
-        if self._request.now:
-            now = times.parse(self._request.now)
-        arrived = self.launch_ids if launches else set()
-        in_flight = [each for each in launches if each.is_in_flight and each.id not in arrived]
-        return Inventory(
-            types=[each.without(sold_out) for each in self.types] if sold_out else self.types,
-            pools=self.pools,
-            node_claims=self._claims + [each.as_claim(now or 0) for each in in_flight],
-            nodes=self._nodes,
-            pods=self.pods,
-            daemon_sets=self.listed(DAEMON_SET, DaemonSet),
-            claims=self.listed(volumes.CLAIM, volumes.Claim),
-            persistent_volumes=self.listed(volumes.VOLUME, volumes.Volume),
-            storage_classes=self.listed(volumes.STORAGE_CLASS, volumes.StorageClass),
-            is_live=is_live,
-            now=now,
-        )
-
-    def listed(self, api_type: ApiType, shape: type[T], selector: str | None = None) -> list[T]:
-        source = self.source
-        is_optional = api_type.group == "karpenter.sh"
-        if is_optional and not isinstance(source, Snapshot) and not source.serves(api_type):
-            return []
-        return source.reduce(Listing(api_type, shape, None, selector), list)
-
-    @cached_property
-    def _claims(self) -> list[existing.Node]:
-        return self.listed(existing.NODE_CLAIM, existing.Node)
-
-    @cached_property
-    def _nodes(self) -> list[existing.Node]:
-        _ = self._claims  # first, so that a claim which registers in between is seen and not lost
-        return self.listed(NODE, existing.Node)
-
-    @property
-    def launch_ids(self) -> set[str]:
-        return {node.metadata.labels.get(LAUNCH_ID, "") for node in self._nodes} - {""}
-
-    def capacity_by_pool(self) -> dict[str, dict[str, int]]:
-        reader = existing.Reader(self.pools, self.types, time.time())
-        return existing.capacity_by_pool(reader.all(self._nodes, self._claims))
-
-    @cached_property
-    def types(self) -> list[InstanceType]:
-        if self._request.instance_types is not None:
-            return self._request.instance_types
-        cluster = self._context.cluster(str(self._request.cluster))
-        if (path := cluster.instance_types) is None:
-            if cluster.provider:
-                return provider_of(cluster, self._context).instance_types()
-            if not self._needs_catalog:
-                return []
-            raise invalid("instanceTypes: give a catalog here, or in the cluster's settings")
-        documents = files.read(path, self._context.settings.document_limits)
-        with within(str(path)):
-            given = {"objects": [], "instanceTypes": files.only_list(documents, "a catalog")}
-            return validation.parse(ProvisionRequest, given).instance_types or []
-
-    @cached_property
-    def pools(self) -> list[NodePool]:
-        return self.listed(NODE_POOL, NodePool)
-
-    @cached_property
-    def pods(self) -> list[Pod]:
-        return self.listed(POD, Pod, UNFINISHED)
+class Planned(NamedTuple):
+    result: ProvisionResult
+    offers: Offers
+    view: ClusterView
+    """As it was read, without the launches."""
 
 
 def run(request: ProvisionRequest, context: Context) -> Result:
@@ -128,7 +41,73 @@ def run(request: ProvisionRequest, context: Context) -> Result:
         if context.cluster(str(request.cluster)).snapshot:
             raise invalid("mode: a snapshot takes only Plan")
         raise JobError("mode: only workers launch; send this through a gateway", "Forbidden")
-    return Survey(request, context).plan()
+    result: Result = msgspec.to_builtins(plan(request, context).result)
+    return result
+
+
+def plan(
+    request: ProvisionRequest,
+    context: Context,
+    launches: Sequence[Launch] = (),
+    sold_out: Container[str] = (),
+) -> Planned:
+    """`launches` must have been read before, so that one whose Node registers meanwhile is seen."""
+    from fleetcrew.jobs.provision import decision  # loads numpy and HiGHS
+
+    source = context.open(request)
+    if (types := catalog_of(request, context)) is None:
+        raise invalid("instanceTypes: give a catalog here, or in the cluster's settings")
+    release = manifests.Reader(request, request.customizations, source, context).release(
+        request.manifests
+    )
+    if release.unread and not release.workloads:
+        message = f"manifests: no customization explains {release.unread[0]}; give one for its kind"
+        raise JobError(message, "Unsupported")
+    types = [each.without(sold_out) for each in types] if sold_out else types
+    offers = offers_of([source, release.objects], types, is_launch=request.writes)
+    view, now = release.applied_to(ClusterView.read(source)), now_in(request, source)
+    arrived = {node.labels.get(LAUNCH_ID) for node in view.nodes}
+    in_flight = [
+        each.as_claim() for each in launches if each.is_in_flight and each.id not in arrived
+    ]
+    expected = dataclasses.replace(view, node_claims=[*view.node_claims, *in_flight])
+    started, options = starting.as_started(expected, offers, now), request.options()
+    result = decision.decide(started, offers, options, release.workloads, release.warnings)
+    return Planned(result, offers, view)
+
+
+def defaults_for(request: Request, context: Context) -> ProvisionRequest:
+    """The cluster's defaults for `provision` hold for every kind that places pods."""
+    where: dict[str, object] = (
+        {"cluster": request.cluster} if request.cluster else {"objects": [], "instanceTypes": []}
+    )
+    return context.parse(KIND, where | {"mode": "Plan"})
+
+
+def now_in(request: ProvisionRequest, source: Source) -> float | None:
+    if request.now:
+        return times.parse(request.now)
+    return time.time() if source.is_live else None
+
+
+def offers_of(
+    sources: Iterable[Source], types: Sequence[InstanceType], *, is_launch: bool = False
+) -> Offers:
+    pools = {pool.name: pool for source in sources for pool in source.objects(NODE_POOL, NodePool)}
+    return Offers(pools=list(pools.values()), types=types, is_launch=is_launch)
+
+
+def catalog_of(request: ProvisionRequest, context: Context) -> list[InstanceType] | None:
+    """The request's, else the file in the cluster's settings, else its provider's."""
+    if request.instance_types is not None:
+        return request.instance_types
+    cluster = context.cluster(str(request.cluster))
+    if (path := cluster.instance_types) is None:
+        return provider_of(cluster, context).instance_types() if cluster.provider else None
+    documents = files.read(path, context.settings.document_limits)
+    with within(str(path)):
+        given = {"objects": [], "instanceTypes": files.only_list(documents, "a catalog")}
+        return validation.parse(ProvisionRequest, given).instance_types
 
 
 def provider_of(cluster: Cluster, context: Context) -> "Provider":
@@ -167,8 +146,5 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
     return needed
 
 
-_READS = (
-    *(NODE, POD, DAEMON_SET, NODE_POOL, existing.NODE_CLAIM),
-    *(volumes.CLAIM, volumes.VOLUME, volumes.STORAGE_CLASS),
-)
+_READS = (*views.READS, NODE_POOL)
 KIND = Kind("provision", ProvisionRequest, run, reads=_READS, permissions=_permissions)

@@ -8,11 +8,9 @@ from fleetcrew.jobs.status import grades
 from fleetcrew.jobs.status.history import History, Thresholds
 from fleetcrew.jobs.status.request import StatusRequest
 from fleetcrew.jobs.status.summary import ResourceSummary
-from fleetcrew.kube.listing import Listing, Source
-from fleetcrew.kube.nodes import NODE, Node
 from fleetcrew.kube.pods import POD
-from fleetcrew.kube.skimmed_pods import UNFINISHED_PODS
-from fleetcrew.kube.snapshot import Snapshot
+from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.source import Source
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
@@ -41,14 +39,13 @@ class _ThisRunOnly:
 
 
 def summarize(request: StatusRequest, source: Source, nodes: Iterable[Node]) -> ResourceSummary:
-    table = _grades_in_force(request, source)
-    return source.reduce(UNFINISHED_PODS, lambda pods: ResourceSummary(table, nodes, pods))
+    return ResourceSummary(grades_in_force(request, source), nodes, source.requested_by_node())
 
 
-def _grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade]:
-    if request.resource_models or not isinstance(source, Snapshot):
+def grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade]:
+    if request.resource_models or source.is_live:
         return grades.table(request.resource_models)
-    clusters = source.reduce(Listing(grades.KARMADA_CLUSTER, grades.KarmadaCluster), list)
+    clusters = source.objects(grades.KARMADA_CLUSTER, grades.KarmadaCluster)
     if len(clusters) > 1:
         raise invalid(f"objects: {len(clusters)} Clusters; keep one, or give `resourceModels`")
     for cluster in clusters:
@@ -58,14 +55,15 @@ def _grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grad
 
 
 def _sums(request: StatusRequest, source: Source) -> Result:
-    return summarize(request, source, source.reduce(Listing(NODE, Node), list)).result()
+    return summarize(request, source, source.nodes()).result()
 
 
 def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> Result:
     source, memory = context.open(request), memory or _ThisRunOnly()
     has_own_models = bool(request.resource_models) and "resourceModels" in context.given_keys
-    if not isinstance(source, Snapshot):
-        return _of_live_cluster(request, context, source, memory, has_own_models)
+    if source.is_live:
+        cluster = context.live(context.cluster(str(request.cluster)))
+        return _of_live_cluster(request, context, cluster, memory, has_own_models)
     sums = _sums(request, source)
     if not has_own_models:
         now = memory.now()

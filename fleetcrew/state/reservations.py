@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import redis
 
-from fleetcrew.jobs.hints.pod import Pod
+from fleetcrew.jobs.hints.pod import AskedPod
 from fleetcrew.jobs.hints.reservations import KEPT_SECONDS, Reserved
 from fleetcrew.kube.values import Value
 from fleetcrew.queue.connection import until_it_works
@@ -27,7 +27,7 @@ _revise = Script("revise_reservation", package=__package__)
 class Waiting(Value, frozen=True):
     """A pod that `filter` turned away from all of these nodes."""
 
-    pod: Pod
+    pod: AskedPod
     nodes: list[str]
     since: float
 

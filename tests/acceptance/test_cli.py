@@ -41,16 +41,17 @@ def test_estimate_takes_a_manifest_and_applies_its_namespaces_quota():
     assert as_json(*arguments, "-n", "other")["maxReplicas"] == 13
 
 
-def test_estimate_finds_the_workload_among_other_manifests_and_warns_of_what_it_leaves_out():
-    spread = deployment(cpu="1", spec={"topologySpreadConstraints": [{"maxSkew": 1}]})
-    manifests = yaml.safe_dump_all([{"kind": "Service", "apiVersion": "v1"}, None, spread])
+def test_estimate_finds_the_workload_among_other_manifests_and_counts_its_host_port():
+    web = deployment(cpu="1")
+    web["spec"]["template"]["spec"]["containers"][0]["ports"] = [{"hostPort": 80}]
+    manifests = yaml.safe_dump_all([{"kind": "Service", "apiVersion": "v1"}, None, web])
 
     done = fleetcrew(
         "estimate", "-f", "-", "--snapshot", SNAPSHOT, "-o", "yaml", stdin=manifests.encode()
     )
 
-    assert yaml.safe_load(done.stdout)["maxReplicas"] == 13
-    assert "does not model topology spread" in done.stderr
+    nodes = yaml.safe_load(done.stdout)["nodes"]
+    assert [(n["replicas"], n["limitedBy"]) for n in nodes] == [(1, ["HostPortConflict"])] * 2
 
 
 def test_provision_prices_a_manifest_without_a_cluster():

@@ -8,8 +8,7 @@ import pytest
 import urllib3
 
 from fleetcrew.jobs.hints import reservations
-from fleetcrew.jobs.hints.reservations import PlacedPod
-from fleetcrew.kube import values
+from fleetcrew.model import pod_reader
 from fleetcrew.stack.supervisor import free_port
 from tests.support import numa, objects
 from tests.support.kube import program, write_kubeconfig
@@ -237,7 +236,7 @@ def test_a_bind_passes_the_write_gate_and_checks_the_pods_uid(kube, service, nod
 def test_a_reservation_settles_when_the_topology_counts_its_pod(kube, service, node):
     [pod] = new_pods(kube, 1)
     assert bind(service, pod, node) == ""
-    fingerprint = reservations.fingerprint([values.convert(pod, PlacedPod)])
+    fingerprint = reservations.fingerprint([pod_reader.read(pod)])
 
     counted = numa.topology(node, 3, 0, nodeTopologyPodsFingerprint=fingerprint)
     kube.patch(f"{TOPOLOGIES}/{node}", {key: counted[key] for key in ("zones", "attributes")})

@@ -74,13 +74,12 @@ def test_the_pods_of_a_job_carry_its_name_as_a_label():
     assert split(result) == (1, 0, {"NoNodePool": 2})
 
 
-def test_a_quota_on_limits_and_a_node_that_is_not_there_yet_are_warned_of():
+def test_a_node_that_is_not_there_yet_is_warned_of():
     claim = node("coming") | {"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim"}
 
-    result = fit(deployment(replicas=3, cpu="1"), claim, quota(**{"limits.cpu": "1"}))
+    [warning] = fit(deployment(replicas=3, cpu="1"), claim)["warnings"]
 
-    on_limits, on_claims = result["warnings"]
-    assert ("quota team" in on_limits, "3 are on NodeClaims" in on_claims) == (True, True)
+    assert "3 are on NodeClaims" in warning
 
 
 def test_spot_is_bought_only_when_asked_for():
@@ -128,16 +127,12 @@ def test_a_job_has_as_many_replicas_as_would_run_at_once(spec, replicas):
 
 
 def test_what_the_answer_leaves_out_is_said():
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    volumes.append({"name": "scratch", "ephemeral": {}})
     soft = [{"topologyKey": HOSTNAME, "whenUnsatisfiable": "ScheduleAnyway"}]
-    workload = deployment(spec={"volumes": volumes, "topologySpreadConstraints": soft}, cpu="4")
-    workload["kind"] = "StatefulSet"
-    workload["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+    workload = deployment(spec={"topologySpreadConstraints": soft}, cpu="4")
 
     result = fit(workload, node("a", cpu="4"), pod("waiting", cpu="4"))
 
-    topics = ("volumeClaimTemplates", "ephemeral", "Preferences", "pending pods (1)")
+    topics = ("Preferences", "pending pods (1)")
     assert split(result) == (1, 0, {})
     assert all(topic in text for topic, text in zip(topics, result["warnings"], strict=True))
 

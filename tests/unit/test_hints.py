@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 import fleetcrew
 from fleetcrew.jobs.hints import reservations, search
 from fleetcrew.jobs.hints.machine import Topology
-from fleetcrew.jobs.hints.reservations import PlacedPod, Reserved
-from fleetcrew.kube import values
+from fleetcrew.jobs.hints.reservations import Reserved
+from fleetcrew.model import pod_reader
 from tests.support import numa
 
 GPU = "example.com/gpu"
@@ -115,7 +115,7 @@ def test_a_broken_topology_spoils_only_its_own_node():
 def test_a_reservation_counts_until_the_fingerprint_shows_its_pod():
     placed = numa.pod(6, name="first", nodeName="a")
     placed["metadata"]["uid"] = "u1"
-    fingerprint = reservations.fingerprint([values.convert(placed, PlacedPod)])
+    fingerprint = reservations.fingerprint([pod_reader.read(placed)])
     held = [
         {"nodeName": "a", "podUid": "u1", "allocations": [{"id": 0, "resources": {"cpu": "6"}}]}
     ]

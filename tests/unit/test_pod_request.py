@@ -1,12 +1,12 @@
 import pytest
 
 from fleetcrew.kube import pod_request, values
-from fleetcrew.kube.pods import Pod
+from fleetcrew.kube.pod_sizes import PodSize
 from tests.support.objects import container
 
 
 def request_of(status=None, **spec):
-    pod = values.convert({"spec": spec, "status": status}, Pod)
+    pod = values.convert({"spec": spec, "status": status}, PodSize)
     return pod_request.effective_request(pod.spec, pod.status)
 
 

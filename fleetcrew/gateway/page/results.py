@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fleetcrew.gateway.page.words import first_lines, some
-from fleetcrew.jobs.fit import report as fit_report
 from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.readiness import Readiness
@@ -321,7 +320,7 @@ class _Fit(Explainable, frozen=True):
             *first_lines(self.warnings),
         ]
         headline = f"Of {counted(self.replicas, 'replica')}, {placed}."
-        return Explanation(headline, lines, rank=fit_report.rank(unplaced, self.total_price))
+        return Explanation(headline, lines, rank=(unplaced, self.total_price))
 
 
 BY_KIND: dict[str, type[Explainable]] = {

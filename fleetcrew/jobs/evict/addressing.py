@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from fleetcrew.errors import invalid, quoted
-from fleetcrew.jobs.evict.objects import Node
+from fleetcrew.model.node import Node
 
 _HOST = re.compile(r"\[(?P<bracketed>.*)\](?::[0-9]+)?|(?P<plain>[^:]*):[0-9]+")
 

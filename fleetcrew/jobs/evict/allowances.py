@@ -3,24 +3,13 @@
 from collections import Counter
 
 from fleetcrew.jobs.evict.candidates import Candidate
-from fleetcrew.jobs.evict.objects import DisruptionBudget
 from fleetcrew.jobs.evict.request import EvictRequest
-from fleetcrew.kube.nodes import Condition
+from fleetcrew.scheduling import disruption
+from fleetcrew.scheduling.disruption import DisruptionBudget
 
 
 def _budget_drawn_on(candidate: Candidate) -> DisruptionBudget | None:
-    """The budget from which an eviction needs an allowance, as the API server judges it."""
-    status = candidate.pod.status
-    if status.phase == "Pending" or len(candidate.budgets) != 1:
-        return None
-    [budget] = candidate.budgets
-    spares_unready = (
-        budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-        or budget.status.current_healthy >= budget.status.desired_healthy > 0
-    )
-    return (
-        None if spares_unready and Condition("Ready", "True") not in status.conditions else budget
-    )
+    return disruption.drawn_on(candidate.pod, candidate.budgets)
 
 
 class Allowances:
@@ -35,7 +24,7 @@ class Allowances:
 
     def obstacle(self, candidate: Candidate) -> str | None:
         pod, asked = candidate.pod, self._request
-        on_node, in_namespace = self._by_node[pod.spec.node_name], self._by_namespace[pod.namespace]
+        on_node, in_namespace = self._by_node[pod.node], self._by_namespace[pod.namespace]
         limits = (
             ("NodeLimit", on_node, asked.max_no_of_pods_to_evict_per_node),
             ("TotalLimit", self._total, asked.max_no_of_pods_to_evict_total),
@@ -45,21 +34,19 @@ class Allowances:
         for reason, used, limit in limits:
             if limit is not None and used >= limit:
                 return reason
-        if pod.status.phase != "Pending" and len(candidate.budgets) > 1:
+        if pod.phase != "Pending" and len(candidate.budgets) > 1:
             return "MultiplePDBs"
         budget = _budget_drawn_on(candidate)
         return "DisruptionBudget" if budget and not self._has_allowance(budget) else None
 
     def _has_allowance(self, budget: DisruptionBudget) -> bool:
         key = budget.namespace, budget.name
-        is_observed = budget.status.observed_generation >= budget.metadata.generation
-        is_left = self._by_budget[key] < budget.status.disruptions_allowed
-        return is_observed and is_left and key not in self._exhausted
+        return self._by_budget[key] < budget.allowance and key not in self._exhausted
 
     def take(self, candidate: Candidate, count: int = 1) -> None:
         self._total += count
         self._from_fleet_budget += count
-        self._by_node[candidate.pod.spec.node_name] += count
+        self._by_node[candidate.pod.node] += count
         self._by_namespace[candidate.pod.namespace] += count
         if budget := _budget_drawn_on(candidate):
             self._by_budget[budget.namespace, budget.name] += count

@@ -1,17 +1,19 @@
 """Sorts a node's pods: which are leaving, which are spared, and which could go."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fleetcrew.errors import JobError, placed, quoted
 from fleetcrew.jobs.evict import classes, objects, protections
 from fleetcrew.jobs.evict.classes import Rank
-from fleetcrew.jobs.evict.objects import DisruptionBudget, Pod, PodKey
+from fleetcrew.jobs.evict.objects import PodKey
 from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Past
 from fleetcrew.jobs.evict.pressure import NodePolicy
 from fleetcrew.jobs.evict.request import EvictRequest
 from fleetcrew.jobs.evict.samples import PodSamples
+from fleetcrew.model.pod import Pod
+from fleetcrew.scheduling.disruption import Budgets, DisruptionBudget
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,7 @@ class NodeView(NamedTuple):
     pods: Iterable[Pod]
     pod_samples: PodSamples
     sampled_at: float
-    budgets: Mapping[str, Sequence[DisruptionBudget]]
-    """By namespace."""
+    budgets: Budgets
     past: Past
     now: float
 
@@ -65,7 +66,7 @@ class _Sorter:
 
     def sort(self) -> Sorted:
         pods = list(self._view.pods)
-        running = {pod.metadata.uid for pod in pods if not pod.is_terminal}
+        running = {pod.uid for pod in pods if not pod.is_terminal}
         # These have gone, but the node's sample may still include them.
         lingering = {
             uid: Leaving(gone.namespace, gone.name, gone.memory_bytes)
@@ -75,10 +76,10 @@ class _Sorter:
         self._sorted.pending += lingering.values()
         for pod in pods:
             try:
-                if pod.metadata.uid not in lingering:
+                if pod.uid not in lingering:
                     self._place(pod)
             except JobError as error:
-                raise placed(error, f"Pod {quoted('/'.join(pod.key))}") from None
+                raise placed(error, f"Pod {quoted(pod.full_name)}") from None
         candidates = self._sorted.candidates
         candidates.sort(key=lambda c: c.pod.namespace)
         candidates.sort(key=lambda c: c.pod.name, reverse=True)
@@ -88,7 +89,7 @@ class _Sorter:
     def _place(self, pod: Pod) -> None:
         usage = self._usage(pod)
         if self._is_leaving(pod):
-            evicted = self._recent.get(pod.metadata.uid)
+            evicted = self._recent.get(pod.uid)
             credit = usage or (evicted.memory_bytes if evicted else 0)
             self._sorted.pending.append(Leaving(*pod.key, credit))
         elif isinstance(verdict := self._verdict(pod, usage), str):
@@ -98,7 +99,7 @@ class _Sorter:
 
     def _usage(self, pod: Pod) -> int:
         sample = self._view.pod_samples.get(pod.key)
-        created_at = objects.optional_time(pod.metadata.creation_timestamp)
+        created_at = objects.optional_time(pod.created_at)
         if not sample or sample.is_stale(
             self._view.now, self._request.node_metric_expiration_seconds
         ):
@@ -109,22 +110,18 @@ class _Sorter:
     def _is_leaving(self, pod: Pod) -> bool:
         if pod.is_terminal:
             return False
-        if (due_at := objects.optional_time(pod.metadata.deletion_timestamp)) is None:
-            return pod.metadata.uid in self._recent
-        return self._view.now < due_at - pod.metadata.deletion_grace_period_seconds + CREDIT_SECONDS
+        if (due_at := objects.optional_time(pod.deleted_at)) is None:
+            return pod.uid in self._recent
+        return self._view.now < due_at - pod.deletion_grace_seconds + CREDIT_SECONDS
 
     def _verdict(self, pod: Pod, usage: int) -> Candidate | str:
         if pod.is_terminal:
             return "Finished"
-        if pod.metadata.deletion_timestamp:
+        if pod.deleted_at:
             return "Terminating"
         if isinstance(rank := classes.rank_of(pod, self._request, self._policy), str):
             return rank
-        budgets = [
-            budget
-            for budget in self._view.budgets.get(pod.namespace, ())
-            if budget.spec.selector and budget.spec.selector.matches(pod.metadata.labels)
-        ]
+        budgets = self._view.budgets.covering(pod)
         applying = protections.that_apply(pod, self._request, usage, has_budget=bool(budgets))
         protection = next((reason for reason in applying if reason in self._protections), None)
         return protection or Candidate(pod, usage, rank, budgets)

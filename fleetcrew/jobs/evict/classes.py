@@ -3,11 +3,11 @@
 import json
 from typing import NamedTuple
 
-from fleetcrew.jobs.evict.objects import Pod
 from fleetcrew.jobs.evict.pressure import NodePolicy
 from fleetcrew.jobs.evict.request import BEST_EFFORT, OPTED_IN, EvictRequest
-from fleetcrew.kube import resources
+from fleetcrew.kube import pod_request
 from fleetcrew.kube.selectors import parse_int64
+from fleetcrew.model.pod import Pod
 
 _QOS_LABELS = ("LSE", "LSR", "LS", "BE", "SYSTEM")
 _PRIORITY_CLASSES = {"koord-prod": 9500, "koord-mid": 7500, "koord-batch": 5500, "koord-free": 3500}
@@ -33,37 +33,27 @@ def rank_of(pod: Pod, request: EvictRequest, policy: NodePolicy) -> Rank | str:
 
 
 def _is_best_effort(pod: Pod, takes_kubernetes_class: bool) -> bool:
-    if (label := pod.metadata.labels.get("koordinator.sh/qosClass")) in _QOS_LABELS:
+    if (label := pod.labels.get("koordinator.sh/qosClass")) in _QOS_LABELS:
         return label == "BE"
     if not takes_kubernetes_class:
         return False
-    return pod.status.qos_class == "BestEffort" if pod.status.qos_class else _asks_for_nothing(pod)
-
-
-def _asks_for_nothing(pod: Pod) -> bool:
-    containers = (*pod.spec.containers, *pod.spec.init_containers)
-    for asked in (pod.spec.resources, *(container.resources for container in containers)):
-        for written in filter(None, (asked.requests, asked.limits)):
-            compute = {name: written[name] for name in written.keys() & {"cpu", "memory"}}
-            if any(amount.nanos for amount in resources.read(compute).values()):
-                return False
-    return True
+    return pod.qos_class == "BestEffort" if pod.qos_class else pod_request.is_best_effort(pod.spec)
 
 
 def _effective_priority(pod: Pod) -> int:
-    named = pod.metadata.labels.get("koordinator.sh/priority-class", "")
+    named = pod.labels.get("koordinator.sh/priority-class", "")
     by_class = "koord-batch" if _is_best_effort(pod, takes_kubernetes_class=True) else "koord-prod"
     return pod.spec.priority or _PRIORITY_CLASSES.get(named) or _PRIORITY_CLASSES[by_class]
 
 
 def _has_opted_in(pod: Pod, threshold: int | None) -> bool:
-    is_labelled = pod.metadata.labels.get("koordinator.sh/eviction-enabled") == "true"
+    is_labelled = pod.labels.get("koordinator.sh/eviction-enabled") == "true"
     return is_labelled and threshold is not None and _effective_priority(pod) <= threshold
 
 
 def _opted_in_priorities(pod: Pod) -> tuple[int, ...]:
-    first = parse_int64(pod.metadata.annotations.get("koordinator.sh/eviction-priority", "")) or 0
-    last = parse_int64(pod.metadata.labels.get("koordinator.sh/priority", ""))
+    first = parse_int64(pod.annotations.get("koordinator.sh/eviction-priority", "")) or 0
+    last = parse_int64(pod.labels.get("koordinator.sh/priority", ""))
     effective = _effective_priority(pod)
     if not -(2**31) <= first < 2**31:
         first = 0
@@ -71,7 +61,7 @@ def _opted_in_priorities(pod: Pod) -> tuple[int, ...]:
 
 
 def _allows(pod: Pod, feature: str) -> bool:
-    if (written := pod.metadata.annotations.get("koordinator.sh/eviction-policy")) is None:
+    if (written := pod.annotations.get("koordinator.sh/eviction-policy")) is None:
         return True
     try:
         allowed = json.loads(written)

@@ -5,10 +5,11 @@ from typing import NamedTuple, TypeVar
 
 from fleetcrew.errors import quoted, within
 from fleetcrew.jobs.evict import objects
-from fleetcrew.jobs.evict.objects import Node, Thresholds
+from fleetcrew.jobs.evict.objects import Thresholds
 from fleetcrew.jobs.evict.past import Past
 from fleetcrew.jobs.evict.request import BEST_EFFORT, OPTED_IN, EvictRequest
 from fleetcrew.jobs.evict.samples import Sample
+from fleetcrew.model.node import Node
 
 T = TypeVar("T")
 
@@ -124,6 +125,6 @@ def _in_policy(request: EvictRequest, policy: NodePolicy) -> tuple[str, str] | N
 def _in_node(node: Node, capacity: int) -> tuple[str, str] | None:
     if capacity <= 0:
         return "NoCapacity", "the node reports no memory capacity"
-    if any(c.type == "Ready" and c.status != "True" for c in node.status.conditions):
+    if node.is_down:
         return "NodeNotReady", "no kubelet would act on an eviction"
     return None

@@ -1,10 +1,10 @@
 """Why a pod is spared even though its class could go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import get_args
 
-from fleetcrew.jobs.evict.objects import Pod
 from fleetcrew.jobs.evict.request import DefaultProtection, EvictRequest
+from fleetcrew.model.pod import Pod
 
 _SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 _ALWAYS = ("StaticPod", "OptedOut", "Namespace", "LabelSelector")
@@ -18,17 +18,17 @@ def in_force(request: EvictRequest) -> frozenset[str]:
 
 def that_apply(pod: Pod, request: EvictRequest, usage: int, *, has_budget: bool) -> Iterator[str]:
     """In the order in which they are reported."""
-    owners, volumes = pod.metadata.owner_references, pod.spec.volumes
+    owners, volumes = pod.template.owners, pod.template.volume_sources
     checks = {
-        "StaticPod": _is_static(pod.metadata.annotations),
-        "OptedOut": _has_opted_out(pod.metadata.annotations),
+        "StaticPod": _is_static(pod.annotations),
+        "OptedOut": _has_opted_out(pod.annotations),
         "Namespace": not request.evictable_namespaces.holds(pod.namespace),
-        "LabelSelector": not request.label_selector.matches(pod.metadata.labels),
+        "LabelSelector": not request.label_selector.matches(pod.labels),
         "SystemCriticalPods": pod.spec.priority >= _SYSTEM_CRITICAL_PRIORITY,
-        "DaemonSetPods": any(owner.kind == "DaemonSet" for owner in owners),
+        "DaemonSetPods": pod.template.daemon_set is not None,
         "BarePods": not owners,
-        "PodsWithLocalStorage": any((v.empty_dir, v.host_path) != (None, None) for v in volumes),
-        "PodsWithPVC": any(v.persistent_volume_claim is not None for v in volumes),
+        "PodsWithLocalStorage": "emptyDir" in volumes or "hostPath" in volumes,
+        "PodsWithPVC": "persistentVolumeClaim" in volumes,
         "PodsWithoutPDB": not has_budget,
         # Evicting these would credit nothing, so a gap in the metrics would empty the node.
         "PodsWithoutMetrics": usage == 0,
@@ -36,12 +36,12 @@ def that_apply(pod: Pod, request: EvictRequest, usage: int, *, has_budget: bool)
     return (reason for reason, applies in checks.items() if applies)
 
 
-def _is_static(annotations: dict[str, str]) -> bool:
+def _is_static(annotations: Mapping[str, str]) -> bool:
     source = annotations.get("kubernetes.io/config.source", "api")
     return "kubernetes.io/config.mirror" in annotations or source != "api"
 
 
-def _has_opted_out(annotations: dict[str, str]) -> bool:
+def _has_opted_out(annotations: Mapping[str, str]) -> bool:
     return (
         "descheduler.alpha.kubernetes.io/prefer-no-eviction" in annotations
         or annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"

@@ -23,9 +23,7 @@ class Victim(Value, frozen=True):
     @classmethod
     def of(cls, candidate: Candidate) -> "Victim":
         pod = candidate.pod
-        return cls(
-            *pod.key, pod.metadata.uid, pod.spec.priority, candidate.usage, candidate.rank.feature
-        )
+        return cls(*pod.key, pod.uid, pod.spec.priority, candidate.usage, candidate.rank.feature)
 
 
 class Pending(Value, frozen=True, order=True):

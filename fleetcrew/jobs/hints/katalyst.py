@@ -7,7 +7,7 @@ from fleetcrew.jobs.hints import merge, search
 from fleetcrew.jobs.hints.admission import Admission, Step
 from fleetcrew.jobs.hints.machine import MAX_NUMA_ID, Machine, Mask, Room, Topology
 from fleetcrew.jobs.hints.merge import NO_AFFINITY, NO_ROOM, RefusedError
-from fleetcrew.jobs.hints.pod import Need, Pod
+from fleetcrew.jobs.hints.pod import AskedPod, Need
 from fleetcrew.jobs.hints.qos import Binding
 from fleetcrew.jobs.hints.search import Demand, Hints
 from fleetcrew.kube.quantity import divide_up
@@ -23,7 +23,7 @@ class Earlier(NamedTuple):
     extra_state: Mask = ()
 
 
-def earlier(topology: Topology, pod: Pod, binding: Binding) -> Earlier:
+def earlier(topology: Topology, pod: AskedPod, binding: Binding) -> Earlier:
     containers = topology.records.get(pod.metadata.uid) or {}
     records = containers.get(binding.main.name) or containers.get(None) or {}
     flat = sorted(

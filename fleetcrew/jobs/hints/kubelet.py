@@ -8,7 +8,7 @@ from fleetcrew.jobs.hints import merge, search
 from fleetcrew.jobs.hints.admission import Admission, Step
 from fleetcrew.jobs.hints.machine import Machine, Mask, Room
 from fleetcrew.jobs.hints.merge import NO_ROOM, Affinity, RefusedError
-from fleetcrew.jobs.hints.pod import Need, Pod
+from fleetcrew.jobs.hints.pod import AskedPod, Need
 from fleetcrew.jobs.hints.search import Demand, Hints
 from fleetcrew.kube import pod_request, resources
 from fleetcrew.kube.resources import Amounts
@@ -18,7 +18,7 @@ def _is_memory(name: str) -> bool:
     return name == "memory" or resources.is_hugepages(name)
 
 
-def is_guaranteed(pod: Pod, needs: list[Need]) -> bool:
+def is_guaranteed(pod: AskedPod, needs: list[Need]) -> bool:
     of_pod = pod.spec.resources
     return all(need.is_guaranteed for need in needs) and not (of_pod.requests or of_pod.limits)
 

@@ -1,4 +1,4 @@
-"""The pod that is judged."""
+"""The pod of a request. Its shape is public, and workers store it."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Need(NamedTuple):
     is_guaranteed: bool
 
 
-class Pod(Object, frozen=True):
+class AskedPod(Object, frozen=True):
     metadata: _Metadata = _Metadata()
     spec: _Spec = _Spec()
 

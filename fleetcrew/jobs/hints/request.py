@@ -14,7 +14,7 @@ from fleetcrew.jobs.hints.machine import (
     Supply,
     Topology,
 )
-from fleetcrew.jobs.hints.pod import Pod
+from fleetcrew.jobs.hints.pod import AskedPod
 from fleetcrew.jobs.hints.reservations import Holding, Mode
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import resources
@@ -110,7 +110,7 @@ class Reservation(Model):
 
 
 class HintsRequest(Request):
-    pod: Annotated[Pod, FromKube(refuse_unknown=False)]
+    pod: Annotated[AskedPod, FromKube(refuse_unknown=False)]
     machines: list[Annotated[MachineState, checked(MachineState.topology)]] = []
     """Explicit machine states, which win over a node's topology objects."""
     node_names: list[str] | None = None

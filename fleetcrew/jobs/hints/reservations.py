@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.hints.machine import Machine, Mask, Numa, Topology
 from fleetcrew.kube import resources, times
-from fleetcrew.kube.pods import TERMINAL_PHASES
-from fleetcrew.kube.values import Metadata, Object, Value
+from fleetcrew.kube.values import Value
+from fleetcrew.model.pod import Pod
 
 Mode = Literal["predicted", "overreserve"]
 
@@ -27,29 +27,6 @@ class Holding(NamedTuple):
     id: int
     amounts: tuple[tuple[str, int], ...]
     cells: Mask = ()
-
-
-class _Metadata(Metadata, frozen=True):
-    uid: str = ""
-
-
-class _Spec(Value, frozen=True):
-    node_name: str = ""
-
-
-class _Status(Value, frozen=True):
-    phase: str = ""
-    start_time: str = ""
-
-
-class PlacedPod(Object, frozen=True):
-    metadata: _Metadata = _Metadata()
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
-
-    @property
-    def is_terminal(self) -> bool:
-        return self.status.phase in TERMINAL_PHASES
 
 
 class Reserved(Value, frozen=True):
@@ -78,7 +55,7 @@ class Reserved(Value, frozen=True):
         return is_old or (self.settled_at is not None and now - self.settled_at >= _SETTLED_SECONDS)
 
 
-def fingerprint(pods: Iterable[PlacedPod]) -> str:
+def fingerprint(pods: Iterable[Pod]) -> str:
     """As the topology exporters compute it."""
     hashes = (
         xxhash.xxh64_intdigest(_bytes(pod.name), seed=xxhash.xxh64_intdigest(_bytes(pod.namespace)))
@@ -93,15 +70,15 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def seen_among(entries: Iterable[Reserved], bound: Sequence[PlacedPod]) -> list[Reserved]:
+def seen_among(entries: Iterable[Reserved], bound: Sequence[Pod]) -> list[Reserved]:
     """Note in each entry what the pods that are bound to its node show of it."""
-    by_uid, together = {pod.metadata.uid: pod for pod in bound}, fingerprint(bound)
+    by_uid, together = {pod.uid: pod for pod in bound}, fingerprint(bound)
 
     def noted(entry: Reserved) -> Reserved:
         if (pod := by_uid.get(entry.uid)) is None:
             return entry
         fingerprints = tuple(dict.fromkeys([*entry.fingerprints, together]))[-_FINGERPRINTS_KEPT:]
-        started_at = times.parse(pod.status.start_time) if pod.status.start_time else None
+        started_at = times.parse(pod.started_at) if pod.started_at else None
         return replace(entry, fingerprints=fingerprints, started_at=started_at)
 
     return [noted(entry) for entry in entries]

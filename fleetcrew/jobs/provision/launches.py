@@ -5,15 +5,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from fleetcrew.jobs.provision import catalog, existing
-from fleetcrew.jobs.provision.catalog import InstanceType
-from fleetcrew.jobs.provision.pools import NodePool
-from fleetcrew.jobs.provision.sites import INITIALIZED
+from fleetcrew.jobs.provision.result import PlannedNode
 from fleetcrew.jobs.request import Result
-from fleetcrew.kube import resources, times, values
+from fleetcrew.kube import resources, values
+from fleetcrew.kube.labels import INITIALIZED, ZONE
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import Value
+from fleetcrew.model.node import Node
+from fleetcrew.planning import catalog
+from fleetcrew.planning.offers import Offers
 
 LAUNCH_ID = "fleetcrew.io/launch-id"
 """The label of a Node that we launched, and the tag of its machine."""
@@ -56,7 +57,7 @@ class Launch(Value, frozen=True, kw_only=True):
     @property
     def labels_at_registration(self) -> dict[str, str]:
         """An empty zone is one that the provider does not know."""
-        unknown = (INITIALIZED,) if self.labels[catalog.ZONE] else (INITIALIZED, catalog.ZONE)
+        unknown = (INITIALIZED,) if self.labels[ZONE] else (INITIALIZED, ZONE)
         return {k: v for k, v in self.labels.items() if k not in unknown} | {LAUNCH_ID: self.id}
 
     @property
@@ -73,15 +74,14 @@ class Launch(Value, frozen=True, kw_only=True):
         error = {"code": code, "message": message}
         return msgspec.structs.replace(self, state="Failed", error=error)
 
-    def as_claim(self, now: float) -> existing.Node:
+    def as_claim(self) -> Node:
         """Always young: the launch's own timeouts decide how long pods wait for it."""
-        metadata = {"name": self.name, "labels": self.labels}
         claim = {
-            "metadata": metadata | {"creationTimestamp": times.rfc3339(now)},
+            "metadata": {"name": self.name, "labels": self.labels},
             "spec": {"taints": [taint_written(taint) for taint in self.taints]},
             "status": self.status,
         }
-        return values.convert(claim, existing.Node)
+        return values.convert(claim, Node)
 
     def report(self) -> Result:
         provider_id = self.provider_id or None
@@ -98,28 +98,30 @@ def taint_written(taint: Taint) -> dict[str, str]:
 
 
 def of_plan(
-    nodes: Sequence[Result],
+    nodes: Sequence[PlannedNode],
     ids: Sequence[str],
-    pools: Sequence[NodePool],
-    types: Sequence[InstanceType],
+    offers: Offers,
     now: float,
 ) -> list[Launch]:
-    pool_named, type_named = {p.name: p.spec for p in pools}, {t.name: t for t in types}
+    pool_named, type_named = (
+        {p.name: p.spec for p in offers.pools},
+        {t.name: t for t in offers.types},
+    )
     made = []
     for node, launch_id in zip(nodes, ids, strict=True):
-        pool, size = pool_named[node["nodePool"]], type_named[node["instanceType"]]
+        pool, size = pool_named[node.node_pool], type_named[node.instance_type]
         made.append(
             Launch(
                 id=launch_id,
                 state="Planned",
-                pool=node["nodePool"],
+                pool=node.node_pool,
                 instance_type=size.name,
-                labels=node["labels"],
+                labels=node.labels,
                 taints=pool.template.spec.taints + size.own_taints(),
                 startup_taints=pool.template.spec.startup_taints,
                 capacity=size.capacity(),
                 allocatable=size.allocatable(),
-                limits=catalog.amounts_of(pool.limits),
+                limits=resources.amounts_of(pool.limits),
                 planned_at=now,
             )
         )

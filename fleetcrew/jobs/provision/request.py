@@ -2,9 +2,11 @@ from typing import Annotated, Literal, Self
 
 import pydantic
 
-from fleetcrew.jobs.provision import catalog
+from fleetcrew.jobs.manifest_fields import ManifestFields
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import times
+from fleetcrew.planning import catalog
+from fleetcrew.scheduling.options import Options
 from fleetcrew.validation import FromKube, checked
 
 Catalog = Annotated[
@@ -13,7 +15,7 @@ Catalog = Annotated[
 ]
 
 
-class ProvisionRequest(Request):
+class ProvisionRequest(ManifestFields, Request):
     instance_types: Catalog | None = None
     """Required with `objects`. Default: the cluster's."""
     mode: Literal["Plan", "Launch"] = "Plan"
@@ -22,10 +24,18 @@ class ProvisionRequest(Request):
     scheduler_names: list[str] = ["default-scheduler"]
     """The schedulers that are known to filter as kube-scheduler does."""
     max_volumes_per_node: Annotated[int, pydantic.Field(ge=0, le=2**31)] = 24
+    """For a node without a CSINode, and so for every new one."""
 
     @property
     def writes(self) -> bool:
         return self.mode == "Launch"
+
+    def options(self, *, avoids_failing_nodes: bool = True) -> Options:
+        return Options(
+            scheduler_names=self.scheduler_names,
+            max_volumes_per_node=self.max_volumes_per_node,
+            avoids_failing_nodes=avoids_failing_nodes,
+        )
 
     @pydantic.model_validator(mode="after")
     def _suits_its_source(self) -> Self:
@@ -36,5 +46,9 @@ class ProvisionRequest(Request):
         if self.writes and (self.instance_types is not None or self.now is not None):
             raise ValueError(
                 "Launch takes neither `instanceTypes` nor `now`, which could defeat limits"
+            )
+        if self.writes and self.manifests:
+            raise ValueError(
+                "manifests: Launch buys only for pods that are pending; apply them first"
             )
         return self

@@ -6,23 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status.grades import Grade
 from fleetcrew.kube import quantity, resources
-from fleetcrew.kube.nodes import Node
-from fleetcrew.kube.pod_request import PodRequests
-from fleetcrew.kube.pods import Pod
 from fleetcrew.kube.quantity import Quantity
 from fleetcrew.kube.resources import PODS, Amounts
+from fleetcrew.model.node import Node
 
 
 class ResourceSummary:
-    """Made afresh by each job, grade table included, so that jobs cannot disturb each other.
+    """Made afresh by each job, grade table included, so that jobs cannot disturb each other."""
 
-    Pods are read once and not kept: only a total per node stays in memory.
-    """
-
-    def __init__(self, grades: Sequence[Grade], nodes: Iterable[Node], pods: Iterable[Pod]) -> None:
+    def __init__(
+        self, grades: Sequence[Grade], nodes: Iterable[Node], requested: Mapping[str, Amounts]
+    ) -> None:
+        """`requested` is by node, with the unbound pods under the empty name."""
         self.grades = grades
         self._nodes = sorted(nodes, key=lambda node: node.name)
-        held = _held_by_node(pods)
+        held = dict(requested)
         self.allocating = held.pop("", {})
         self.allocated: Amounts = {}
         for amounts in held.values():
@@ -72,16 +70,6 @@ class ResourceSummary:
                 {"name": name, "reason": reason} for name, reason in self._ungraded.items()
             ],
         }
-
-
-def _held_by_node(pods: Iterable[Pod]) -> dict[str, Amounts]:
-    """Unbound pods are under the empty name."""
-    held: dict[str, Amounts] = defaultdict(dict)
-    requests = PodRequests()
-    for pod in pods:
-        if not pod.is_terminal:
-            resources.add_to(held[pod.spec.node_name], requests.of(pod))
-    return held
 
 
 def _totals(lists: Iterable[Mapping[str, Quantity]]) -> dict[str, Quantity]:

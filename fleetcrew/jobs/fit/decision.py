@@ -1,0 +1,124 @@
+"""A plan for one workload's replicas, counted in replicas."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from fleetcrew.errors import within
+from fleetcrew.jobs.fit.request import FitRequest
+from fleetcrew.jobs.fit.result import FitResult, NewNodes, Unplaced
+from fleetcrew.jobs.provision import bill, report
+from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
+from fleetcrew.model.view import ClusterView
+from fleetcrew.model.workload import Workload
+from fleetcrew.planning import planner, reasons
+from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.plan import LeftOut, Plan
+from fleetcrew.scheduling import daemon_fit, preemption
+from fleetcrew.scheduling.admission.workloads import Admission, Refused
+from fleetcrew.scheduling.obstacle import Obstacle
+from fleetcrew.scheduling.options import Options
+
+
+def decide(
+    request: FitRequest,
+    workload: Workload,
+    view: ClusterView,
+    offers: Offers,
+    options: Options,
+    warnings: Sequence[str],
+) -> FitResult:
+    """The replicas come on top of all that is bound. Other pending pods are left out."""
+    said = [*warnings, *view.warnings, *_left_out(workload, view)]
+    view = view.without_plans()
+    if workload.is_daemon_set:
+        ignored = "A DaemonSet has one pod on each node that it selects, whatever `replicas` says."
+        said += [] if request.replicas is None else [ignored]
+        return _of_daemon_set(daemon_fit.of(workload, view, options), said)
+    with within("workload"):
+        count = workload.count() if request.replicas is None else request.replicas
+    admission = Admission(view)
+    admission.create(workload, count)
+    plan = planner.plan(created := admission.view(), offers, options)
+    waiting = sum(len(each.pods) for each in plan.waiting)
+    left_out = [_explained(each, request, offers) for each in plan.left_out]
+    return FitResult(
+        replicas=count,
+        on_existing_nodes=len(plan.pending) - waiting,
+        on_new_nodes=waiting - sum(len(each.pods) for each in left_out),
+        by_preemption=preemption.more_that_run(created, options) if waiting else 0,
+        total_price=bill.total(node.candidate.price for node in plan.new_nodes),
+        new_nodes=_new_nodes(plan),
+        unplaced=_by_reason([*_of_refused(admission.refused), *map(_of_left_out, left_out)]),
+        why_pending=report.why_pending(plan),
+        skipped_node_pools=report.skipped_pools(offers),
+        warnings=[*admission.warnings, *said, *plan.warnings, *_on_starting_nodes(plan, view)],
+    )
+
+
+def _of_daemon_set(fit: daemon_fit.DaemonFit, warnings: Sequence[str]) -> FitResult:
+    blocked = (
+        Unplaced(obstacle.reason, len(nodes), daemon_fit.described(obstacle, nodes), nodes)
+        for obstacle, nodes in fit.blocked.items()
+    )
+    return FitResult(
+        replicas=fit.selected,
+        on_existing_nodes=fit.running,
+        by_preemption=fit.by_preemption,
+        unplaced=_by_reason([*_of_refused(fit.refused), *blocked]),
+        warnings=[*fit.warnings, *warnings],
+    )
+
+
+def _new_nodes(plan: Plan) -> list[NewNodes]:
+    offerings = Counter(
+        (each.pool, each.instance_type, each.node_labels[ZONE], each.node_labels[CAPACITY_TYPE])
+        for each in (node.candidate for node in plan.new_nodes)
+    )
+    return [NewNodes(*offering, count) for offering, count in sorted(offerings.items())]
+
+
+def _explained(left_out: LeftOut, request: FitRequest, offers: Offers) -> LeftOut:
+    """Tell apart the causes of there being nothing to buy."""
+    if (reason := left_out.obstacle.reason) != reasons.NO_NODE_POOL:
+        return left_out
+    if not offers.usable_pools:
+        message = "there is no NodePool to buy from"
+    elif not offers.types:
+        reason = "NoCatalog"
+        message = "the cluster has NodePools, but no catalog to price; give `instanceTypes`"
+    else:
+        message = f"no NodePool allows any {' or '.join(request.capacity_types)} offering"
+    return left_out._replace(obstacle=Obstacle(reason, message))
+
+
+def _of_left_out(each: LeftOut) -> Unplaced:
+    return Unplaced(each.obstacle.reason, len(each.pods), each.message)
+
+
+def _of_refused(refused: Iterable[Refused]) -> Iterator[Unplaced]:
+    return (_of_left_out(LeftOut(*each)) for each in refused)
+
+
+def _by_reason(entries: Iterable[Unplaced]) -> list[Unplaced]:
+    """Each reason keeps its first message."""
+    merged: dict[str, Unplaced] = {}
+    for each in entries:
+        first = merged.get(each.reason, Unplaced(each.reason, 0, each.message))
+        replicas, nodes = first.replicas + each.replicas, sorted(first.nodes + each.nodes)
+        merged[each.reason] = Unplaced(each.reason, replicas, first.message, nodes)
+    return [merged[reason] for reason in sorted(merged)]
+
+
+def _left_out(workload: Workload, view: ClusterView) -> Iterator[str]:
+    if workload.template.spec.has_preferences:
+        yield "Preferences (preferred affinity, ScheduleAnyway spread) are ignored."
+    if pending := sum(not (pod.node or pod.nominated_node) for pod in view.pods):
+        yield (
+            f"The cluster's own pending pods ({pending:,}) are left out: "
+            "they may take this room first."
+        )
+
+
+def _on_starting_nodes(plan: Plan, view: ClusterView) -> Iterator[str]:
+    if count := sum(len(plan.on_todays_nodes.get(name, ())) for name in view.starting_nodes):
+        yield f"Of those on existing nodes, {count:,} are on NodeClaims or starting nodes."

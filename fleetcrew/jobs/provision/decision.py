@@ -1,0 +1,46 @@
+"""Plans a cluster's pending pods, and those of any manifests."""
+
+from collections.abc import Iterator, Sequence
+
+from fleetcrew.errors import within
+from fleetcrew.jobs.provision import report
+from fleetcrew.jobs.provision.result import ProvisionResult
+from fleetcrew.model.view import ClusterView
+from fleetcrew.model.workload import Workload
+from fleetcrew.planning import planner
+from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.plan import LeftOut
+from fleetcrew.scheduling import daemon_fit
+from fleetcrew.scheduling.admission.workloads import Admission
+from fleetcrew.scheduling.options import Options
+
+
+def decide(
+    view: ClusterView,
+    offers: Offers,
+    options: Options,
+    workloads: Sequence[Workload] = (),
+    warnings: Sequence[str] = (),
+) -> ProvisionResult:
+    """A DaemonSet among the workloads must be in the view too. It takes room on every node."""
+    if given := {(each.namespace, each.name) for each in workloads if each.kind == "Pod"}:
+        view = view.without_pods(lambda pod: not pod.node and pod.key in given)
+    admission, said = Admission(view), [*warnings, *view.warnings]
+    for workload in workloads:
+        if workload.is_daemon_set:
+            said += _of_daemon_set(workload, view, options)
+        else:
+            with within(workload.title):
+                admission.create(workload, workload.count())
+    plan = planner.plan(admission.view(), offers, options)
+    refused = [LeftOut(each.pods, each.obstacle) for each in admission.refused]
+    return report.of(plan, offers, refused, said + admission.warnings)
+
+
+def _of_daemon_set(workload: Workload, view: ClusterView, options: Options) -> Iterator[str]:
+    fit = daemon_fit.of(workload, view.without_plans(), options)
+    yield from fit.warnings
+    for each in fit.refused:
+        yield f"Pods of {workload.title} would not run: {each.obstacle.message}."
+    for obstacle, nodes in fit.blocked.items():
+        yield f"{workload.title} would not fit everywhere: {daemon_fit.described(obstacle, nodes)}."

@@ -1,0 +1,59 @@
+import msgspec
+
+from fleetcrew.jobs.result import Record, SkippedNodePool, WhyPending
+
+
+class PlannedNode(Record, frozen=True):
+    node_pool: str
+    instance_type: str
+    zone: str
+    capacity_type: str
+    price: float
+    labels: dict[str, str]
+    pods: list[str]
+    fill: dict[str, float]
+
+
+class ExistingNode(Record, frozen=True):
+    name: str
+    pods: list[str]
+
+
+class Unschedulable(Record, frozen=True):
+    pod: str
+    reason: str
+    message: str
+
+
+class PlanSummary(Record, frozen=True):
+    pending: int
+    on_new_nodes: int
+    on_existing_nodes: int
+    unschedulable: int
+    new_nodes: int
+
+
+class LaunchError(Record, frozen=True):
+    code: str
+    message: str
+
+
+class LaunchReport(Record, frozen=True):
+    id: str
+    state: str
+    provider_id: str | None = msgspec.field(name="providerID")
+    error: LaunchError | None
+
+
+class ProvisionResult(Record, frozen=True, kw_only=True):
+    nodes: list[PlannedNode]
+    existing_nodes: list[ExistingNode]
+    unschedulable: list[Unschedulable]
+    why_pending: list[WhyPending] = []
+    skipped_node_pools: list[SkippedNodePool]
+    ignored_preferences: list[str]
+    total_price: float
+    summary: PlanSummary
+    warnings: list[str] = []
+    launches: list[LaunchReport] | msgspec.UnsetType = msgspec.UNSET
+    """Only in the mode Launch: one for each of `nodes`, in their order."""

@@ -1,0 +1,30 @@
+"""Well-known labels of nodes."""
+
+HOSTNAME = "kubernetes.io/hostname"
+ARCH = "kubernetes.io/arch"
+OS = "kubernetes.io/os"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
+OLD_REGION = "failure-domain.beta.kubernetes.io/region"
+
+POOL = "karpenter.sh/nodepool"
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
+INITIALIZED = "karpenter.sh/initialized"
+STARTED = {"karpenter.sh/registered": "true", INITIALIZED: "true"}
+
+ALIASES = {
+    "beta.kubernetes.io/arch": ARCH,
+    "beta.kubernetes.io/os": OS,
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
+    OLD_ZONE: ZONE,
+    "topology.ebs.csi.aws.com/zone": ZONE,
+    "topology.gke.io/zone": ZONE,
+    "topology.disk.csi.azure.com/zone": ZONE,
+}
+"""What the kubelet, the cloud and its disk driver add to a node once it runs."""
+
+
+def with_aliases(labels: dict[str, str]) -> dict[str, str]:
+    return {alias: labels[key] for alias, key in ALIASES.items() if key in labels} | labels

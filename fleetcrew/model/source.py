@@ -1,0 +1,63 @@
+"""Where a job's objects come from. A caller never asks which kind of source it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+from fleetcrew.errors import JobError
+from fleetcrew.kube import pod_sizes
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.pods import POD, TERMINAL_PHASES, UNFINISHED
+from fleetcrew.kube.resources import Amounts
+from fleetcrew.kube.values import ApiType
+from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.pod import Pod
+from fleetcrew.model.pod_reader import PodObject, PodReader
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class ListForbiddenError(JobError):
+    """The role may not list a type."""
+
+
+class Source(ABC):
+    is_live: bool
+    """A live cluster has a clock and a scheduler, and an object that it lacks does not exist."""
+
+    @abstractmethod
+    def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
+        """Give the listed objects to `reducer`, which is called afresh if the list restarts."""
+
+    def objects(self, api_type: ApiType, shape: type[T], namespace: str | None = None) -> list[T]:
+        """Empty if the type is not served."""
+        return self.reduce(Listing(api_type, shape, namespace), list)
+
+    def nodes(self) -> Sequence[Node]:
+        return self.objects(NODE, Node)
+
+    def pods(self) -> Sequence[Pod]:
+        """Those that have not finished."""
+        return self.reduce(
+            Listing(POD, PodObject, field_selector=UNFINISHED),
+            lambda listed: self._reader.read_all(
+                each for each in listed if each.status.phase not in TERMINAL_PHASES
+            ),
+        )
+
+    def pods_on(self, node: str) -> Sequence[Pod]:
+        """With those that have finished."""
+        return self.reduce(
+            Listing(POD, PodObject, field_selector=f"spec.nodeName={node}"),
+            lambda listed: self._reader.read_all(p for p in listed if p.spec.node_name == node),
+        )
+
+    def requested_by_node(self) -> Mapping[str, Amounts]:
+        """Unbound pods are under the empty name. No pod is kept, so this stays small."""
+        return self.reduce(pod_sizes.LISTING, pod_sizes.requested_by_node)
+
+    @cached_property
+    def _reader(self) -> PodReader:
+        return PodReader(has_scheduler=self.is_live)

@@ -1,0 +1,1 @@
+"""Pools, candidates and packing: which nodes to add. No I/O."""

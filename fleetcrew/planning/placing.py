@@ -1,0 +1,192 @@
+"""Gives the pods that are left a place: in bulk where they have no rules, else one by one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from fleetcrew.planning import exact, packing
+from fleetcrew.planning.draft import Bin, Draft
+from fleetcrew.scheduling.equivalence import EquivalenceClass
+from fleetcrew.scheduling.filters import room
+from fleetcrew.scheduling.node_table import Flags, Vector
+from fleetcrew.scheduling.search import HostSearch
+
+# How many of the latest new nodes a pod tries to enlarge before it gets one of its own.
+_NODES_TRIED = 6
+
+
+def place(draft: Draft, classes: Sequence[EquivalenceClass]) -> None:
+    problem, nowhere = draft.problem, np.zeros(len(draft.problem.candidates), dtype=bool)
+    # Those with the fewest choices first, then the largest.
+    classes = sorted(
+        classes, key=lambda p: (int(draft.viable[p].sum()), [-n for n in problem.need[p].tolist()])
+    )
+    for pods in classes:
+        if pods.is_ruled:
+            one_by_one(draft, pods)
+        elif pods.after:  # today's nodes have not been offered these yet
+            one_by_one(draft, pods, nowhere)
+    for weight in sorted(set(problem.weight.tolist()), reverse=True):
+        free = [pods for pods in classes if draft.left[pods] and not pods.is_ruled]
+        for pods in free:
+            _fill_new_nodes(draft, pods)
+        allowed = (problem.weight == weight) & draft.within_limits()
+        here = [pods for pods in free if draft.left[pods] and (draft.viable[pods] & allowed).any()]
+        if sum(draft.left[pods] for pods in here) <= exact.MAX_PODS:
+            _exactly(draft, here, allowed)
+        else:
+            for pods in (pods for pods in here if pods.ports):
+                one_by_one(draft, pods, allowed)
+            _in_bulk(draft, [pods for pods in here if not pods.ports], allowed)
+        for pods in here:  # what the limits have cut off
+            one_by_one(draft, pods, allowed)
+
+
+def _fill_new_nodes(draft: Draft, pods: EquivalenceClass) -> None:
+    """Use the room that they have as they are."""
+    for bin_ in draft.new:
+        if not draft.left[pods]:
+            return
+        if copies := draft.copies_that_fit(pods, bin_):
+            draft.add(pods, bin_, min(draft.left[pods], copies))
+
+
+def one_by_one(draft: Draft, pods: EquivalenceClass, allowed: Flags | None = None) -> None:
+    """Each pod goes where it adds least to the price, until one can go nowhere."""
+    if not draft.left[pods]:
+        return
+    allowed = draft.viable[pods] if allowed is None else allowed & draft.viable[pods]
+    todays = HostSearch(
+        pods.rules,
+        draft.problem.scheduler.table.with_room(pods),
+        lambda index: draft.host_of(draft.on_node(index)),
+        lambda index: draft.copies_that_fit(pods, draft.on_node(index)),
+    )
+    new = HostSearch(pods.rules, (), draft.host_of, lambda bin_: draft.copies_that_fit(pods, bin_))
+    for bought in draft.new:
+        new.add(bought)
+    growable = draft.new.copy()
+    while draft.left[pods]:
+        index = todays.find()
+        if bin_ := (new.find() if index is None else draft.on_node(index)):
+            draft.add(pods, bin_)
+        elif bin_ := _buy(draft, pods, allowed) or _enlarge_any(draft, pods, allowed, growable):
+            new.add(bin_)
+            if bin_ not in growable[-_NODES_TRIED:]:
+                growable.append(bin_)
+        else:
+            return
+
+
+def one_more_node(draft: Draft, pods: EquivalenceClass, allowed: Flags) -> Bin | None:
+    """The cheapest in the heaviest pools on which the pod passes its rules."""
+    weight = draft.problem.weight
+    for heaviest in np.unique(weight[allowed])[::-1]:
+        for candidate in draft.one_per_signature(allowed & (weight == heaviest)):
+            if draft.allows(pods, blank := draft.blank(candidate)):
+                return blank
+    return None
+
+
+def _buy(draft: Draft, pods: EquivalenceClass, allowed: Flags) -> Bin | None:
+    """One more node, or a larger one in place of a recent node if that costs no more."""
+    problem = draft.problem
+    if (own := one_more_node(draft, pods, allowed & draft.within_limits())) is None:
+        return None
+    as_heavy, options = problem.weight == problem.weight[own.index], []
+    for bin_ in draft.new[-_NODES_TRIED:]:
+        is_open = draft.allows(pods, bin_) and not draft.has_port_conflict(pods, bin_)
+        if as_heavy[bin_.index] and is_open:
+            alike = as_heavy & (problem.signature == problem.signature[bin_.index])
+            if (larger := draft.alternatives(bin_, pods) & alike).any():
+                candidate = int(larger.argmax())
+                options.append(
+                    (problem.price[candidate] - problem.price[bin_.index], candidate, bin_)
+                )
+    if options:
+        more, candidate, bin_ = min(options, key=lambda option: option[0])
+        if round(more - problem.price[own.index], 9) <= 0 and draft.change(bin_, candidate, pods):
+            return bin_
+    draft.add(pods, own)
+    return own
+
+
+def _enlarge_any(
+    draft: Draft, pods: EquivalenceClass, allowed: Flags, growable: list[Bin]
+) -> Bin | None:
+    """The last resort: any new node, as any candidate. Drops from `growable` what never can be."""
+    weight = draft.problem.weight
+    for bin_ in growable[::-1]:
+        larger = draft.alternatives(bin_, pods) & allowed
+        if draft.has_port_conflict(pods, bin_) or not larger.any():
+            growable.remove(bin_)
+            continue
+        for heaviest in np.unique(weight[larger])[::-1]:
+            for candidate in draft.one_per_signature(larger & (weight == heaviest)):
+                if draft.change(bin_, candidate, pods):
+                    return bin_
+    return None
+
+
+def _commit(draft: Draft, counts: Sequence[tuple[EquivalenceClass, int]], allowed: Flags) -> None:
+    """Buy the cheapest node for these pods, unless the limits have run out."""
+    load = sum((count * draft.problem.need[pods] for pods, count in counts), draft.blank(0).load)
+    options = _candidates_for(draft, [p for p, _ in counts], load, allowed & draft.within_limits())
+    if options.any():
+        bin_ = draft.blank(int(options.argmax()))
+        for pods, count in counts:
+            draft.add(pods, bin_, count)
+
+
+def _candidates_for(
+    draft: Draft, classes: Sequence[EquivalenceClass], load: Vector, allowed: Flags
+) -> Flags:
+    allowed = allowed & draft.problem.holding(load)
+    for pods in classes:
+        allowed &= draft.viable[pods]
+    return allowed
+
+
+def _exactly(draft: Draft, classes: Sequence[EquivalenceClass], allowed: Flags) -> None:
+    each_pod = [pods for pods in classes for _ in range(draft.left[pods])]
+
+    def price_of(positions: Sequence[int]) -> float | None:
+        together = [each_pod[position] for position in positions]
+        if any(room.have_conflict(a.ports, b.ports) for a, b in combinations(together, 2)):
+            return None
+        load = np.sum([draft.problem.need[pods] for pods in together], axis=0)
+        options = _candidates_for(draft, together, load, allowed)
+        return float(draft.problem.price[options.argmax()]) if options.any() else None
+
+    for positions in exact.cheapest(len(each_pod), price_of):
+        _commit(draft, [(each_pod[position], 1) for position in positions], allowed)
+
+
+def _in_bulk(draft: Draft, classes: Sequence[EquivalenceClass], allowed: Flags) -> None:
+    problem, alike = draft.problem, defaultdict(list)
+    for pods in classes:
+        _fill_new_nodes(draft, pods)
+        if draft.left[pods]:
+            alike[problem.need[pods].tobytes(), (draft.viable[pods] & allowed).tobytes()].append(
+                pods
+            )
+    if not (groups := list(alike.values())):
+        return
+    sizes = packing.Sizes(
+        need=np.array([problem.need[group[0]] for group in groups]),
+        room=problem.room,
+        price=problem.price,
+        allowed=np.array([draft.viable[group[0]] & allowed for group in groups]).T,
+    )
+    totals = np.array([sum(draft.left[pods] for pods in group) for group in groups])
+    for column in packing.pack(sizes, totals):
+        counts = []
+        for index in np.flatnonzero(column.pods).tolist():
+            wanted = int(column.pods[index])
+            for pods in groups[index]:
+                if count := min(wanted, draft.left[pods]):
+                    counts.append((pods, count))
+                    wanted -= count
+        _commit(draft, counts, allowed)

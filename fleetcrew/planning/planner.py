@@ -1,0 +1,126 @@
+"""Plans a view's pending pods: as kube-scheduler would place them today, then on new nodes."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from fleetcrew.model.pod import Pod
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning import improving, placing, reasons, spreading
+from fleetcrew.planning.draft import Bin, Draft
+from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.plan import LeftOut, NewNode, Plan, Waiting
+from fleetcrew.planning.problem import Problem
+from fleetcrew.scheduling.equivalence import EquivalenceClass
+from fleetcrew.scheduling.obstacle import Obstacle
+from fleetcrew.scheduling.options import Options
+from fleetcrew.scheduling.scheduler import Scheduler
+
+
+class _Finished(NamedTuple):
+    draft: Draft
+    obstacles: Mapping[EquivalenceClass, Obstacle]
+    """Found while the ledgers still were this draft's."""
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """The fewest pods left out, by priority; then the heaviest pools; then the price."""
+        draft, weight = self.draft, self.draft.problem.weight
+        left = defaultdict[int, int](int)
+        for pods in draft.problem.classes:
+            left[-pods.spec.priority] += draft.left[pods]
+        lightness = sum((weight.max() - weight[b.index]) * b.pods.total() for b in draft.new)
+        price = sum(draft.problem.price[bin_.index] for bin_ in draft.new)
+        return sorted(left.items()), lightness, round(price, 6)
+
+
+def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
+    """Nodes that are starting must stand in the view as `starting.as_started` makes them."""
+    scheduler = Scheduler(view, options)
+    scheduler.schedule_all()
+    why_waiting = {pods: scheduler.explain(pods) for pods in +scheduler.left}
+    problem = Problem(scheduler, view, offers)
+    best = min(_drafts(problem), key=lambda finished: finished.rank)
+    return _as_plan(best, why_waiting)
+
+
+def _drafts(problem: Problem) -> Iterator[_Finished]:
+    for viable in spreading.assumptions(problem):
+        spreading.assume(problem, viable)
+        yield _finished(draft := _solved(problem, viable))
+        yield from map(_finished, spreading.on_fewer_hosts(draft))
+
+
+def _solved(problem: Problem, viable: spreading.Viable) -> Draft:
+    """All priorities share nodes, which is cheaper, unless that leaves a pod out."""
+    classes = problem.classes
+    draft = _in_turns(Draft(problem, viable), [classes])
+    priorities = sorted({pods.spec.priority for pods in classes}, reverse=True)
+    if not any(viable[p].any() and p.spec.priority > priorities[-1] for p in +draft.left):
+        return draft
+    turns = [[pods for pods in classes if pods.spec.priority == each] for each in priorities]
+    return _in_turns(Draft(problem, viable), turns)
+
+
+def _in_turns(draft: Draft, turns: list[list[EquivalenceClass]]) -> Draft:
+    so_far: list[EquivalenceClass] = []
+    for classes in turns:
+        placing.place(draft, classes)
+        so_far += classes
+        improving.improve(draft, so_far)
+    return draft
+
+
+def _finished(draft: Draft) -> _Finished:
+    scheduler, obstacles = draft.problem.scheduler, dict[EquivalenceClass, Obstacle]()
+    before = None
+    while draft.left.total() != before:
+        before = draft.left.total()
+        spreading.hold_to_real_domains(draft)
+        obstacles = {pods: pods.obstacle for pods in scheduler.classes if pods.obstacle}
+        for pods in draft.problem.classes:
+            if pods.after in obstacles:  # its controller never creates these
+                draft.drop(pods)
+                obstacles[pods] = obstacles[pods.after]
+            elif draft.left[pods]:
+                obstacles[pods] = reasons.obstacle(draft, pods)
+    return _Finished(draft, obstacles)
+
+
+def _as_plan(finished: _Finished, why_waiting: Mapping[EquivalenceClass, str]) -> Plan:
+    draft, scheduler = finished.draft, finished.draft.problem.scheduler
+    unassigned = {pods: iter(pods.pods) for pods in scheduler.classes}
+
+    def take(counts: Mapping[EquivalenceClass, int]) -> list[Pod]:
+        return [pod for pods, n in counts.items() for pod in itertools.islice(unassigned[pods], n)]
+
+    on_todays_nodes = defaultdict[str, list[Pod]](list)
+    for pods, counts in scheduler.placed.items():
+        for index, count in sorted(counts.items()):
+            on_todays_nodes[scheduler.nodes[index].name] += take({pods: count})
+    for bin_ in (each for each in draft.existing.values() if each.pods):
+        on_todays_nodes[scheduler.nodes[bin_.index].name] += take(bin_.pods)
+    new_nodes = [_new_node(draft.problem, bin_, take(bin_.pods)) for bin_ in draft.new]
+    return Plan(
+        new_nodes=new_nodes,
+        on_todays_nodes=on_todays_nodes,
+        left_out=[
+            LeftOut(
+                list(unassigned[pods]),
+                obstacle,
+                why_waiting[pods] if scheduler.nodes and not pods.obstacle else "",
+            )
+            for pods, obstacle in finished.obstacles.items()
+        ],
+        waiting=[Waiting(p.pods[-scheduler.left[p] :], why) for p, why in why_waiting.items()],
+        warnings=list(scheduler.warnings()),
+    )
+
+
+def _new_node(problem: Problem, bin_: Bin, pods: list[Pod]) -> NewNode:
+    amounts = zip(
+        problem.resources, bin_.load.tolist(), problem.room[bin_.index].tolist(), strict=True
+    )
+    fill = {name: load / room for name, load, room in amounts if load}
+    return NewNode(problem.candidates[bin_.index], pods, fill)

@@ -1,0 +1,77 @@
+"""Karpenter's NodePools."""
+
+from fleetcrew.errors import JobError, invalid, quoted, within
+from fleetcrew.kube import resources
+from fleetcrew.kube.resources import ResourceList
+from fleetcrew.kube.selectors import Requirement
+from fleetcrew.kube.taints import Taint
+from fleetcrew.kube.values import ApiType, Condition, FullMetadata, Object, Value
+
+NODE_POOL = ApiType("karpenter.sh", "v1", "NodePool", "nodepools", namespaced=False)
+
+
+class _Requirement(Requirement, frozen=True):
+    min_values: int = 0
+
+
+class _NodeSpec(Value, frozen=True):
+    requirements: tuple[_Requirement, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+
+
+class _Template(Value, frozen=True):
+    metadata: FullMetadata = FullMetadata()
+    spec: _NodeSpec = _NodeSpec()
+
+
+class _Disruption(Value, frozen=True):
+    consolidate_after: str = "5m"
+
+
+class _Spec(Value, frozen=True):
+    disruption: _Disruption = _Disruption()
+    template: _Template = _Template()
+    weight: int | None = None
+    replicas: int | None = None
+    limits: ResourceList = {}
+
+
+class _Status(Value, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+
+
+class NodePool(Object, frozen=True):
+    api_version: str = NODE_POOL.api_version
+    metadata: FullMetadata = FullMetadata()
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+    def check(self) -> None:
+        with within(f"NodePool {quoted(self.name)}"):
+            if self.api_version != NODE_POOL.api_version:
+                message = (
+                    f"{quoted(self.api_version)} is not read; convert it to {NODE_POOL.api_version}"
+                )
+                raise JobError(message, "Unsupported")
+            if self.spec.weight is not None and not 1 <= self.spec.weight <= 100:
+                raise invalid("spec.weight: use 1 to 100, or leave it out")
+            for requirement in self.spec.template.spec.requirements:
+                requirement.check_planned()
+            resources.amounts_of(self.spec.limits)
+
+    @property
+    def is_opted_in(self) -> bool:
+        return self.metadata.annotations.get("fleetcrew.io/launch") == "true"
+
+    def why_skipped(self, *, is_launch: bool) -> str | None:
+        reasons = {
+            "Deleting": self.metadata.deletion_timestamp,
+            "NotReady": Condition("Ready", "False") in self.status.conditions,
+            "Static": self.spec.replicas is not None,
+            "UnsupportedConstraint": any(
+                r.min_values > 1 for r in self.spec.template.spec.requirements
+            ),
+            "NotOptedIn": is_launch and not self.is_opted_in,
+        }
+        return next(filter(reasons.get, reasons), None)

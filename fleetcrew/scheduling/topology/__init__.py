@@ -1,0 +1,1 @@
+"""Affinity, anti-affinity and spread between pods, kept as counts for each domain."""

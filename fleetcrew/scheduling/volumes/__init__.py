@@ -1,0 +1,1 @@
+"""What claims and volumes ask of a node."""
