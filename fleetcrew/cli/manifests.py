@@ -86,12 +86,12 @@ def _titles(listed: Iterable[Fields]) -> str:
 
 
 def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]) -> bool:
-    manifests.check_version(manifest)
     if workloads.is_built_in(manifest):
         if not workloads.pod_spec(manifest).each("containers"):
             raise invalid(f"{manifests.title(manifest)} has no containers; check its indentation")
         return True
     if not manifests.may_be_explained(manifest):
+        manifests.check_version(manifest)
         return False
     request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
     try:
@@ -99,5 +99,6 @@ def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]
     except JobError as error:
         if error.code != "Unsupported":
             raise
+        manifests.check_version(manifest)
         return False
     return True

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fleetcrew.errors import JobError, invalid, quoted, within
+from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.kube import selectors, values, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pod_spec import Affinity, PodSpec
@@ -39,7 +39,7 @@ def check_version(manifest: Fields) -> None:
         raise invalid(f"{title(manifest)} needs `apiVersion: {current}`")
     if version != current and values.group_of(version) in _GROUPS_OF_KUBERNETES:
         message = f"{title(manifest)}: apiVersion {quoted(version)} is not served; use {current}"
-        raise JobError(message, "Unsupported")
+        raise invalid(message)
 
 
 def may_be_explained(manifest: Fields) -> bool:

@@ -33,6 +33,7 @@ class Waiting(NamedTuple):
 
     pods: Sequence[Pod]
     message: str
+    """Empty in a cluster without nodes."""
 
 
 @dataclass(frozen=True, kw_only=True)

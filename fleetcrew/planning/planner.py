@@ -109,7 +109,7 @@ def _as_plan(finished: _Finished, why_waiting: Mapping[EquivalenceClass, str]) -
             LeftOut(
                 list(unassigned[pods]),
                 obstacle,
-                why_waiting[pods] if scheduler.nodes and not pods.obstacle else "",
+                "" if pods.obstacle else why_waiting[pods],
             )
             for pods, obstacle in finished.obstacles.items()
         ],

@@ -118,7 +118,7 @@ class Scheduler:
         if pods.after and self.left[pods.after]:
             return "it is created only once the pods before it run"
         if not self.nodes:
-            return "there are no nodes"
+            return ""
         found = self.table.obstacles(pods)
         for indexes in self.table.with_room(pods):
             if obstacle := pods.rules.why_not_in_domain(Host(self.nodes[indexes[0]])):

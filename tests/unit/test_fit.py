@@ -4,18 +4,10 @@ from hypothesis import strategies as st
 
 import fleetcrew
 from tests.support.objects import deployment, node, pod
+from tests.support.placing import fit, split
 from tests.support.provision import HOSTNAME, instance_type, pool
 
 CATALOG = [instance_type("four", 4, 0.25), instance_type("eight", 8, 0.4)]
-
-
-def fit(workload, *objects, **request):
-    return fleetcrew.run("fit", {"workload": workload, "objects": list(objects), **request})
-
-
-def split(result):
-    unplaced = {entry["reason"]: entry["replicas"] for entry in result["unplaced"]}
-    return result["onExistingNodes"], result["onNewNodes"], unplaced
 
 
 def quota(namespace="default", spec=None, **hard):

@@ -56,7 +56,9 @@ def of(
 
 def why_pending(plan: Plan) -> list[WhyPending]:
     return result.merged(
-        WhyPending(len(each.pods), each.pods[0].full_name, each.message) for each in plan.waiting
+        WhyPending(len(each.pods), each.pods[0].full_name, each.message)
+        for each in plan.waiting
+        if each.message
     )
 
 
