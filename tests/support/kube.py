@@ -20,6 +20,10 @@ _PLURALS = {
     "nodemetrics": "nodes",
     "podmetrics": "pods",
     "noderesourcetopology": "noderesourcetopologies",
+    "csistoragecapacity": "csistoragecapacities",
+    "priorityclass": "priorityclasses",
+    "runtimeclass": "runtimeclasses",
+    "storageclass": "storageclasses",
 }
 
 
