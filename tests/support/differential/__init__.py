@@ -1,0 +1,1 @@
+"""Random trials that hold fleetcrew's answers against a real control plane."""
