@@ -1,0 +1,65 @@
+"""`fit` and `provision` against the real admission, controllers and scheduler.
+
+`make differential` runs more seeds. `make differential SEEDS=7` repeats one.
+"""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+
+import fleetcrew
+from tests.support.control_plane import ControlPlane
+from tests.support.differential import draw, pending, plans, run
+from tests.support.kube import KubeApi
+
+SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
+TRIALS = int(os.environ.get("DIFFERENTIAL_TRIALS", draw.FULL_DRAW))
+PENDING_SETS = 12
+
+# The waits inside have shorter deadlines, and say what they were waiting for.
+pytestmark = [pytest.mark.timeout(900), pytest.mark.parametrize("seed", SEEDS)]
+
+
+@pytest.fixture
+def plane(tmp_path, cleanup, monkeypatch):
+    """An empty cluster, which fleetcrew knows as `live` and reads with the role that it prints."""
+    kube = cleanup(KubeApi(tmp_path))
+    kube.grant_printed_role()
+    cluster = {"name": "live", "kubeconfig": str(kube.kubeconfig(tmp_path / "kubeconfig"))}
+    (tmp_path / "settings.json").write_text(json.dumps({"clusters": [cluster]}))
+    monkeypatch.setenv("FLEETCREW_CONFIG", str(tmp_path / "settings.json"))
+    return ControlPlane(kube)
+
+
+def test_fit_counts_the_replicas_that_really_run(plane, seed):
+    trials = draw.trials(seed, TRIALS)
+
+    outcomes = run.run(plane, trials, "live")
+
+    if wrong := [f"seed {seed}, {outcome}" for outcome in outcomes if not outcome.agrees]:
+        pytest.fail("\n".join([f"{len(wrong)} of {TRIALS} disagree", *wrong]), pytrace=False)
+    if TRIALS >= draw.FULL_DRAW:
+        draws = Counter(name for trial in trials for name in trial.features)
+        assert [feature.name for feature in draw.FEATURES if draws[feature.name] < 2] == []
+        assert sum(0 < outcome.running < outcome.replicas for outcome in outcomes) > 0.6 * TRIALS
+
+
+def test_the_scheduler_binds_each_pod_where_provision_plans_it(plane, seed):
+    """The plan's nodes are created, and their DaemonSet pods land first.
+
+    Then each pod gets a toleration for a taint that only its planned node has. So the scheduler has
+    no choice of node, and still applies all its filters.
+    """
+    plane.kube.define("karpenter.sh/v1", "NodePool", namespaced=False)
+    plans.build(plane, pending.sets(seed, PENDING_SETS))
+    plan = fleetcrew.run("provision", {"cluster": "live", "instanceTypes": pending.CATALOG})
+
+    unbound = plans.carry_out(plane, plan)
+
+    if unbound:
+        pytest.fail("\n".join([f"seed {seed}: not bound as planned", *unbound]), pytrace=False)
+    assert plan["unschedulable"] == [], "the pools have no limits, and every pod suits some type"
+    assert plan["existingNodes"]
+    assert len(plan["nodes"]) > PENDING_SETS
