@@ -3,14 +3,20 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Most of a test's time is spent waiting for servers and leases.
 TEST_PROCESSES ?= 3
+SEEDS ?= 1 2 3 4 5
+TRIALS ?= 80
 
-.PHONY: demo test lint bench chaos soak pins
+.PHONY: demo test differential lint bench chaos soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile
+
+differential: $(INSTALLED)
+	DIFFERENTIAL_SEEDS="$(SEEDS)" DIFFERENTIAL_TRIALS="$(TRIALS)" \
+		$(BIN)/pytest -v tests/integration/test_differential.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
