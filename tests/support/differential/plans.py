@@ -45,11 +45,16 @@ def carry_out(plane, plan):
 
     left_out = {entry["pod"] for entry in plan["unschedulable"]}
     return [
-        f"{name_of(pod)} {pod['metadata']['labels']}, planned for "
-        f"{entries.get(planned.get(name_of(pod)))}: {scheduling_failure(pod)['message']}"
+        _describe(pod, entries.get(planned.get(name_of(pod)), {}))
         for pod in plane.settle().of("Pod")
         if not node_of(pod) and name_of(pod) not in left_out
     ]
+
+
+def _describe(pod, entry):
+    node = {key: entry[key] for key in ("name", "instanceType", "zone", "pods") if key in entry}
+    message = scheduling_failure(pod)["message"]
+    return f"{name_of(pod)} {pod['metadata']['labels']}, planned for {node}\n    {message}"
 
 
 def _set_taints(plane, node, taints):
