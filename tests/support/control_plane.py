@@ -95,7 +95,7 @@ class State:
         return claims, {name_of(pod): node_of(pod) for pod in self.of("Pod")}
 
 
-def uncounted_quotas(state):
+def _uncounted_quotas(state):
     return [name_of(quota) for quota in state.of("ResourceQuota") if "used" not in quota["status"]]
 
 
@@ -106,7 +106,7 @@ def unbound_volumes(state):
     return [name_of(item) for item in items if item["status"]["phase"] == "Pending"]
 
 
-def untried_pods(state):
+def _untried_pods(state):
     pods = state.of("Pod")
     return [name_of(pod) for pod in pods if not node_of(pod) and not scheduling_failure(pod)]
 
@@ -127,10 +127,15 @@ class ControlPlane:
             # The binder tries a write that met a conflict again only at its next sync.
             "--pvclaimbinder-sync-period=3s",
         ]
+        # The quota controller also counts as it starts. Without a count, admission refuses creates
+        # until then. The new count drops any charge for a create that a controller repeated.
+        for quota in State(self.kube).of("ResourceQuota"):
+            self.write_status("resourcequotas", quota, used=None)
         with contextlib.ExitStack() as stack:
             self._processes = [stack.enter_context(self._start("kube-controller-manager", *flags))]
             if scheduler:
                 self._processes.append(stack.enter_context(self._start("kube-scheduler")))
+            self.wait_for(_uncounted_quotas)
             yield
 
     def _start(self, name, *flags):
@@ -148,14 +153,15 @@ class ControlPlane:
             assert time.monotonic() < deadline, f"still waiting for {awaited}"
             time.sleep(0.3)
 
-    def settle(self, *checks):
+    def settle(self, *checks, scheduler=True):
         """The state in which a scheduler and controllers that start afresh change nothing."""
+        checks = (_untried_pods, *checks) if scheduler else checks
         state = State(self.kube)
         for _ in range(10):
             before = state.placements()
             self._forget_failures(state)
-            with self.running():
-                self.wait_for(uncounted_quotas, untried_pods, *checks)
+            with self.running(scheduler=scheduler):
+                self.wait_for(*checks)
             state = State(self.kube)
             if state.placements() == before:
                 return state
@@ -165,9 +171,6 @@ class ControlPlane:
         for pod in state.of("Pod"):
             if (scheduling_failure(pod) or {}).get("reason") == "Unschedulable":
                 self.write_status("pods", pod, conditions=None)
-        # A quota is also charged for a create that fails, as when a controller repeats one.
-        for quota in state.of("ResourceQuota"):
-            self.write_status("resourcequotas", quota, used=None)
 
     def write_status(self, plural, item, **status):
         self.kube.patch(f"{_path(plural, item)}/status", {"status": status})

@@ -50,11 +50,10 @@ def run(plane, trials, cluster):
     def unfinished(state):
         return [trial.name for trial in trials if not _is_finished(plane.kube, state, trial)]
 
-    with plane.running():
-        # The scheduler first withdraws the nominations that it cannot keep.
-        plane.wait_for(control_plane.untried_pods)
-        in_parallel(lambda trial: _apply(plane.kube, trial), trials)
-        plane.wait_for(control_plane.untried_pods, unfinished)
+    in_parallel(lambda trial: _apply(plane.kube, trial), trials)
+    # Binding a claim makes the quota controller count again, and that count misses a claim that is
+    # being created. So the scheduler starts only after storage quotas have admitted their claims.
+    plane.settle(unfinished, scheduler=False)
     state = plane.settle(unfinished)
     return [_outcome(plane, state, *pair) for pair in zip(trials, answers, strict=True)]
 
@@ -81,7 +80,7 @@ def build(plane, trials):
     # Policies come last, because they are meant for the replicas alone.
     kube.create(*policies)
     with plane.running(scheduler=False):
-        plane.wait_for(control_plane.uncounted_quotas, control_plane.unbound_volumes)
+        plane.wait_for(control_plane.unbound_volumes)
 
 
 def _ask(trial, cluster):
@@ -97,8 +96,15 @@ def _post(kube, item, *, dry_run=False):
 
 def _apply(kube, trial):
     for item in workloads.to_apply(trial):
-        reply = _post(kube, item)
-        assert reply.status == 201 or (item["kind"] == "Pod" and _refusal(reply)), reply.data
+        if item["kind"] == "Pod":
+            _offer(kube, item)
+        else:
+            kube.create(item)
+
+
+def _offer(kube, pod):
+    """Create a pod, unless admission refuses it for good."""
+    until(lambda: (reply := _post(kube, pod)).status == 201 or _refusal(reply))
 
 
 def _refusal(reply):
