@@ -26,7 +26,7 @@ class Outcome:
     def agrees(self):
         if "error" in self.answer:
             return False
-        preempting = self.answer.get("byPreemption", 0)
+        preempting = self.answer["byPreemption"]
         if preempting and not self.trial.may_preempt:
             return False
         predicted = self.answer["replicas"], self.answer["onExistingNodes"] + preempting
