@@ -47,10 +47,10 @@ def test_fit_counts_the_replicas_that_really_run(plane, seed):
 
 
 def test_the_scheduler_binds_each_pod_where_provision_plans_it(plane, seed):
-    """The plan's nodes are created, and their DaemonSet pods land first.
+    """Each pod gets a toleration for a taint that only its planned node has.
 
-    Then each pod gets a toleration for a taint that only its planned node has. So the scheduler has
-    no choice of node, and still applies all its filters.
+    So the scheduler has no choice of node, and still applies all its filters. The pods for existing
+    nodes go first. Then the new nodes are created, their DaemonSet pods land, and the rest follow.
     """
     plane.kube.define("karpenter.sh/v1", "NodePool", namespaced=False)
     plans.build(plane, pending.sets(seed, PENDING_SETS))

@@ -31,24 +31,32 @@ def carry_out(plane, plan):
     kube = plane.kube
     for node in State(kube).of("Node"):
         _set_taints(plane, node, [*node["spec"]["taints"], taint(_PLANNED, name_of(node))])
-    new_nodes = {f"new-{number}": entry for number, entry in enumerate(plan["nodes"])}
-    kube.create(*(_node(kube, name, entry) for name, entry in new_nodes.items()))
-    state = plane.settle(_missing_daemon_pods)
+    existing = {entry["name"]: entry for entry in plan["existingNodes"]}
+    new = {f"new-{number}": entry for number, entry in enumerate(plan["nodes"])}
 
-    entries = new_nodes | {entry["name"]: entry for entry in plan["existingNodes"]}
-    planned = {pod: name for name, entry in entries.items() for pod in entry["pods"]}
-    for pod in state.of("Pod"):
+    # The scheduler uses today's room at once, before any new node is a domain of a spread.
+    _steer(kube, existing)
+    plane.settle()
+    kube.create(*(_node(kube, name, entry) for name, entry in new.items()))
+    plane.settle(_missing_daemon_pods)
+    _steer(kube, new)
+
+    planned = {pod: entry for entry in (existing | new).values() for pod in entry["pods"]}
+    left_out = {entry["pod"] for entry in plan["unschedulable"]}
+    return [
+        _describe(pod, planned.get(name_of(pod), {}))
+        for pod in plane.settle().of("Pod")
+        if not node_of(pod) and name_of(pod) not in left_out
+    ]
+
+
+def _steer(kube, entries):
+    planned = {pod: node for node, entry in entries.items() for pod in entry["pods"]}
+    for pod in State(kube).of("Pod"):
         if node := planned.get(name_of(pod)):
             tolerations = [*pod["spec"]["tolerations"], taint(_PLANNED, node)]
             path = "/api/v1/namespaces/{namespace}/pods/{name}".format_map(pod["metadata"])
             kube.patch(path, {"spec": {"tolerations": tolerations}})
-
-    left_out = {entry["pod"] for entry in plan["unschedulable"]}
-    return [
-        _describe(pod, entries.get(planned.get(name_of(pod)), {}))
-        for pod in plane.settle().of("Pod")
-        if not node_of(pod) and name_of(pod) not in left_out
-    ]
 
 
 def _describe(pod, entry):
