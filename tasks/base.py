@@ -15,7 +15,8 @@ from celery.exceptions import Ignore
 
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError, invalid
-from fleetcrew.jobs.request import Request, Result
+from fleetcrew.jobs.request import Request
+from fleetcrew.jobs.result import Record
 from fleetcrew.queue import message, names, records, tries
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
@@ -65,7 +66,7 @@ class PostponedError(Exception):
         self.seconds, self.stays_running = seconds, stays_running
 
 
-def register(kind: Kind[R], work: Callable[[R, RunningJob], Result] | None = None) -> None:
+def register(kind: Kind[R], work: Callable[[R, RunningJob], Record] | None = None) -> None:
     """Declare a kind's task. Without `work` it does just what `fleetcrew.run` does."""
 
     def task(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -96,7 +97,7 @@ class _Attempt:
         )
         self._log = log.bind(job=sent.id, kind=kind.name)
 
-    def make(self, work: Callable[[Any, RunningJob], Result]) -> Any:
+    def make(self, work: Callable[[Any, RunningJob], Record]) -> Any:
         claim = tries.claim(self._app.redis, self._app.settings, self._delivery)
         started_at = time.monotonic()
         if (outcome := self._outcome(work, claim)) is None:
@@ -106,7 +107,7 @@ class _Attempt:
         self._report(outcome, round(time.monotonic() - started_at, 3))
         return self._answer(outcome)
 
-    def _outcome(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> _Outcome | None:
+    def _outcome(self, work: Callable[[Any, RunningJob], Record], claim: Claim) -> _Outcome | None:
         """None if another try will end the job."""
         match claim.state:
             case ClaimState.ELSEWHERE:
@@ -128,7 +129,7 @@ class _Attempt:
         app, job_id = self._app, self._delivery.job_id
         return tries.finish(app.redis, app.settings, job_id, outcome, ending_lease=lease)
 
-    def _run(self, work: Callable[[Any, RunningJob], Result], claim: Claim) -> _Outcome | None:
+    def _run(self, work: Callable[[Any, RunningJob], Record], claim: Claim) -> _Outcome | None:
         context = Context(self._app.settings)
         try:
             given = self._request(claim.request)

@@ -14,9 +14,14 @@ from fleetcrew.jobs.evict.allowances import Allowances
 from fleetcrew.jobs.evict.candidates import Candidate
 from fleetcrew.jobs.evict.pressure import Pressure
 from fleetcrew.jobs.evict.relief import Relief
-from fleetcrew.jobs.evict.report import ABORTED, NodeReport, PassedOver, Pending, Victim
 from fleetcrew.jobs.evict.request import EvictRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.evict.result import (
+    ABORTED,
+    EvictResult,
+    NodeReport,
+    PassedOver,
+    Pending,
+)
 from fleetcrew.runs import evict
 from fleetcrew.state import audit
 from fleetcrew.state.evictions import Evictions, JournalEntry, Stage
@@ -49,7 +54,7 @@ class _StopError(Exception):
     """Nothing more may be evicted from this node."""
 
 
-def _work(request: EvictRequest, job: base.RunningJob) -> Result:
+def _work(request: EvictRequest, job: base.RunningJob) -> EvictResult:
     if request.cluster is None or job.context.cluster(request.cluster).snapshot:
         return evict.run(request, job.context)
     gate = job.gate(request.cluster, "evict", is_dry_run=request.mode == "DryRun")
@@ -85,7 +90,7 @@ class _Round:
         self._allowances = Allowances(request, shared.budget_left())
         self._has_begun = bool(self._journal.plans)
 
-    def run(self) -> Result:
+    def run(self) -> EvictResult:
         reports = [self._resume(plan) for plan in self._journal.plans.values()]
         remembered = self._shared.remembered(self._survey.node_names)
         for found in self._survey.hottest_first(remembered, self._shared.now()):
@@ -145,7 +150,7 @@ class _Round:
     def _ask_patiently(self, victim: Candidate, found: Pressure, relief: Relief) -> Answer:
         grace_seconds = victim.pod.spec.termination_grace_period_seconds
         entry = JournalEntry(
-            found.node, Victim.of(victim), grace_seconds, f"{found.node}: {found.message}"
+            found.node, report.victim(victim), grace_seconds, f"{found.node}: {found.message}"
         )
         for _ in range(_THROTTLED_TRIES - 1):
             if (answer := self._ask(entry, relief)).outcome is not Outcome.THROTTLED:

@@ -1,9 +1,9 @@
 """The work of the internal task that answers kube-scheduler, and sweeps up after it."""
 
-from fleetcrew.jobs.hints.extender import ExtenderCall
+from fleetcrew.jobs.hints.extender import Bound, ExtenderCall, Filtered, Prioritized, Swept
 from fleetcrew.jobs.hints.request import HintsRequest
 from fleetcrew.jobs.hints.verdicts import Verdict
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.result import Record
 from fleetcrew.model import pod_reader
 from fleetcrew.state.reservations import Waiting
 
@@ -11,7 +11,7 @@ from . import base, binding, requeuing
 from .extender_state import ExtenderState
 
 
-def answer(call: ExtenderCall, job: base.RunningJob) -> Result:
+def answer(call: ExtenderCall, job: base.RunningJob) -> Record:
     state = ExtenderState(call, job)
     match call.verb:
         case "filter":
@@ -20,23 +20,23 @@ def answer(call: ExtenderCall, job: base.RunningJob) -> Result:
             return _prioritize(state, call)
         case "bind":
             pod = pod_reader.read(call.pod)
-            return {"error": binding.bind(state, pod, call.node_names[0])}
+            return Bound(binding.bind(state, pod, call.node_names[0]))
         case "sweep":
-            return {"requeued": requeuing.sweep(state)}
+            return Swept(requeuing.sweep(state))
 
 
-def _filter(state: ExtenderState, call: ExtenderCall) -> Result:
+def _filter(state: ExtenderState, call: ExtenderCall) -> Filtered:
     request = state.request(call.pod, call.node_names)
     verdicts = _verdicts(state, request)
-    refused = {verdict.name: verdict.reason for verdict in verdicts if not verdict.fits}
+    refused = {verdict.name: str(verdict.reason) for verdict in verdicts if not verdict.fits}
     if verdicts and len(refused) == len(verdicts) and "bind" in state.gate.cluster.allow:
         state.reservations.add_waiting(Waiting(request.pod, call.node_names, state.now))
-    return {"refused": refused}
+    return Filtered(refused)
 
 
-def _prioritize(state: ExtenderState, call: ExtenderCall) -> Result:
+def _prioritize(state: ExtenderState, call: ExtenderCall) -> Prioritized:
     verdicts = _verdicts(state, state.request(call.pod, call.node_names))
-    return {"scores": {verdict.name: verdict.admission.score for verdict in verdicts}}
+    return Prioritized({verdict.name: verdict.admission.score for verdict in verdicts})
 
 
 def _verdicts(state: ExtenderState, request: HintsRequest) -> list[Verdict]:

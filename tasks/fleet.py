@@ -6,7 +6,7 @@ import msgspec
 
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.result import FleetResult, FleetRow
 from fleetcrew.queue import intake
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
@@ -26,7 +26,7 @@ class FleetJob:
         self._parts = Parts(app.redis, delivery)
         self._patience_seconds = _JOB_TIMES_WITHOUT_PROGRESS * app.settings.job_timeout_seconds
 
-    def advance(self, given: dict[str, Any]) -> Result | None:
+    def advance(self, given: dict[str, Any]) -> FleetResult[msgspec.Raw] | None:
         """None while it waits. Every step may be repeated, since a part's id is accepted once."""
         for cluster in self._parts.expect(self._names(given), self._patience_seconds):
             self._queue_part(cluster, fleets.question(given))
@@ -54,7 +54,7 @@ class FleetJob:
         except JobError as refusal:
             self._parts.fail(cluster, refusal)
 
-    def _row(self, cluster: str, outcome: bytes | JobError | None) -> Result:
+    def _row(self, cluster: str, outcome: bytes | JobError | None) -> FleetRow[msgspec.Raw]:
         if outcome is None:
             part_id = fleets.part_id(self._delivery.job_id, cluster)
             outcome = JobError(
@@ -62,4 +62,6 @@ class FleetJob:
                 f"job {part_id}, and whether a worker serves its queue",
                 "Timeout",
             )
-        return fleets.row(cluster, msgspec.Raw(outcome) if isinstance(outcome, bytes) else outcome)
+        if isinstance(outcome, JobError):
+            return fleets.failed(cluster, outcome)
+        return FleetRow(cluster, msgspec.Raw(outcome))

@@ -1,14 +1,14 @@
 from fleetcrew.jobs.hints.extender import KIND as EXTENDER
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.request import HintsRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.hints.result import HintsResult
 from fleetcrew.runs import hints
 from fleetcrew.state.reservations import Reservations
 
 from . import base, extender, internal
 
 
-def _with_reservations(request: HintsRequest, job: base.RunningJob) -> Result:
+def _with_reservations(request: HintsRequest, job: base.RunningJob) -> HintsResult:
     if request.cluster is None:
         return hints.run(request, job.context)
     shared = Reservations(job.redis, request.cluster)

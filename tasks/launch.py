@@ -4,7 +4,7 @@ import functools
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.request import ProvisionRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.result import Record
 from fleetcrew.model.node import NODE_CLAIM, Node
 from fleetcrew.model.view import ClusterView
 from fleetcrew.queue import channel
@@ -16,11 +16,11 @@ from . import base, consuming, empty_nodes, reconciling
 from .launcher import Launcher
 
 
-def work(call: LaunchCall, job: base.RunningJob) -> Result:
+def work(call: LaunchCall, job: base.RunningJob) -> Record:
     launcher = Launcher(job, str(call.cluster))
     if call.channel:
         consuming.drain(launcher, call.channel)
-        return {}
+        return Record()
     _restart_consumers(launcher)
     with launcher.lease() as is_ours:
         try:
@@ -29,7 +29,7 @@ def work(call: LaunchCall, job: base.RunningJob) -> Result:
         except JobError as error:
             if error.code != "Paused":
                 raise
-    return {}
+    return Record()
 
 
 def _restart_consumers(launcher: Launcher) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.provision import launches
 from fleetcrew.jobs.provision.request import ProvisionRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.provision.result import LaunchReport, ProvisionResult
 from fleetcrew.queue.channel import Receiver, Sender
 from fleetcrew.runs import provision
 from fleetcrew.state import launch_calls, windows
@@ -22,15 +22,14 @@ _LOOK_SECONDS = 1
 _MAX_CONSUMERS = 8
 
 
-def _work(request: ProvisionRequest, job: base.RunningJob) -> Result:
+def _work(request: ProvisionRequest, job: base.RunningJob) -> ProvisionResult:
     if request.cluster is None or job.context.cluster(request.cluster).snapshot:
         return provision.run(request, job.context)
     if seconds := windows.seconds_left(job.redis, request.cluster, request.mode, job.id):
         raise base.PostponedError(seconds)
     shared = Launches(job.redis, request.cluster, job.id)
     if not request.writes:
-        planned = provision.plan(request, job.context, shared.all(), shared.sold_out())
-        return dict(msgspec.to_builtins(planned.result))
+        return provision.plan(request, job.context, shared.all(), shared.sold_out()).result
     if (order := shared.order()) is None:
         job.gate(request.cluster, "launch").check()
     launcher = Launcher(job, request.cluster)
@@ -41,7 +40,7 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> Result:
             # Read again: an earlier try may have saved its order until we took its lease.
             order = shared.order() or _plan(request, launcher)
             if not order.launches:
-                return order.result | {"launches": []}
+                return replace(order.result, launches=[])
             _send(order, launcher)
         raise base.PostponedError(_LOOK_SECONDS, stays_running=True)
     return _outcome(order, launcher)
@@ -55,7 +54,7 @@ def _plan(request: ProvisionRequest, launcher: Launcher) -> Order:
     launcher.observe(view, offers)
     ids = [uuid.uuid4().hex for _ in result.nodes]
     planned = launches.of_plan(result.nodes, ids, offers, shared.now())
-    order = Order(msgspec.to_builtins(result), planned)
+    order = Order(result, planned)
     if planned:
         shared.begin(order)
     return order
@@ -78,19 +77,20 @@ def _send(order: Order, launcher: Launcher) -> None:
         launcher.call(name)
 
 
-def _outcome(order: Order, launcher: Launcher) -> Result:
+def _outcome(order: Order, launcher: Launcher) -> ProvisionResult:
     channel, shared = Receiver(launcher.job.redis, order.channel), launcher.launches
     if not channel.is_drained():
         if channel.wants_a_consumer():
             launcher.call(order.channel)
         raise base.PostponedError(_LOOK_SECONDS, stays_running=True)
-    settled = (outcome.result or () for outcome in channel.outcomes().values())
-    reports = {report["id"]: report for batch in settled for report in batch}
+    settled = [each for outcome in channel.outcomes().values() for each in outcome.result or ()]
+    reports = {report.id: report for report in msgspec.convert(settled, list[LaunchReport])}
     for planned in order.launches:
         if planned.id not in reports:
             given_up = planned.failed("Retryable", "no delivery of its batch got a clear answer")
-            reports[planned.id] = shared.move(planned, given_up).report()
-    return order.result | {"launches": [reports[launch.id] for launch in order.launches]}
+            written = shared.move(planned, given_up).report()
+            reports[planned.id] = msgspec.convert(written, LaunchReport)
+    return replace(order.result, launches=[reports[launch.id] for launch in order.launches])
 
 
 base.register(provision.KIND, _work)

@@ -4,21 +4,54 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from fleetcrew.cli import display, spreadsheet, terminal
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
+from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.result import FleetResult, FleetRow, Record
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import readable
 
+T = TypeVar("T", bound=Record)
 
-class Column(NamedTuple):
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """What a job or a gateway gave. It is decoded once, and only if something asks."""
+
+    shape: type[T]
+    written: Result
+
+    @property
+    def is_of_fleet(self) -> bool:
+        return "clusters" in self.written
+
+    @functools.cached_property
+    def rows(self) -> list[FleetRow[T]]:
+        """The answer of a single cluster is one row, without a name."""
+        if not self.is_of_fleet:
+            return [FleetRow("", msgspec.convert(self.written, self.shape))]
+        of_fleet: Any = FleetResult  # mypy takes no variable as a type's argument
+        decoded: FleetResult[T] = msgspec.convert(self.written, of_fleet[self.shape])
+        return decoded.clusters
+
+    @property
+    def results(self) -> list[T]:
+        return [row.result for row in self.rows if row.result]
+
+
+@dataclass(frozen=True)
+class Column(Generic[T]):
     heading: str
     """Starts with `>` for numbers."""
-    value: Callable[[Result], object]
+    value: Callable[[T], object]
     """None where the result has nothing to say."""
 
 
@@ -28,124 +61,119 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
-    one: Callable[[str, Result], None]
+class View(Generic[T]):
+    one: Callable[[str, T], None]
     """Shows one cluster's whole answer, under its title."""
-    columns: Sequence[Column] = ()
+    columns: Sequence[Column[T]] = ()
     """A cluster's row in a fleet's table. Without any, the answers are shown one by one."""
-    flat: Sequence[Column] | None = None
+    flat: Sequence[Column[T]] | None = None
     """The columns of CSV, where they differ."""
-    banner: Callable[[Result], object] | None = None
-    rank: Callable[[Result], tuple[float, ...]] | None = None
+    banner: Callable[[T], object] | None = None
+    rank: Callable[[T], tuple[float, ...]] | None = None
     """Sorts the rows, with failed clusters last. Default: by name."""
 
 
-def emit(view: View, target: Target, result: Result, output: str) -> None:
-    """Print the result, and exit with 1 if anything in it has failed or is not ready."""
-    if "clusters" in result:
-        titles = target.fleet_contexts
-        rows = [row | {"name": titles.get(row["name"], row["name"])} for row in result["clusters"]]
-        show = functools.partial(show_fleet, view, rows)
-    else:
-        rows = [{"name": target.title, "result": result}]
-        show = functools.partial(view.one, target.title, result)
-    _warn(result, output)
+def emit(view: View[T], target: Target, answer: Answer[T], output: str) -> None:
+    """Print the answer, and exit with 1 if anything in it has failed or is not ready."""
     if output == "csv":
-        _write_csv(view, rows)
+        _warn(answer)
+        _write_csv(view, _titled(answer, target))
+    elif output != "table":
+        display.emit(answer.written, output)
+    elif answer.is_of_fleet:
+        _warn(answer)
+        show_fleet(view, _titled(answer, target))
     else:
-        display.emit(result, output, show)
-    exit_if_faulty(result)
+        view.one(target.title, answer.results[0])
+    exit_if_faulty(answer)
 
 
-def _warn(result: Result, output: str) -> None:
+def _titled(answer: Answer[T], target: Target) -> list[FleetRow[T]]:
+    titles = target.fleet_contexts if answer.is_of_fleet else {"": target.title}
+    return [replace(row, name=titles.get(row.name, row.name)) for row in answer.rows]
+
+
+def _warn(answer: Answer[T]) -> None:
     """Where the output itself has no place for a result's warnings: in a fleet's table, or CSV."""
-    if output == "csv" and "clusters" not in result:
-        for warning in result.get("warnings", ()):
-            terminal.complain(f"warning: {warning}")
-    elif output in ("table", "csv"):
-        clusters_by_warning: dict[str, list[str]] = {}
-        for row in result.get("clusters", ()):
-            for warning in row.get("result", {}).get("warnings", ()):
-                clusters_by_warning.setdefault(warning, []).append(row["name"])
-        for warning, names in clusters_by_warning.items():
-            terminal.complain(f"warning: {readable.first_few(names)}: {warning}")
+    clusters_by_warning: dict[str, list[str]] = {}
+    for row in answer.rows:
+        for warning in getattr(row.result, "warnings", ()):  # only some kinds have any
+            clusters_by_warning.setdefault(warning, []).append(row.name)
+    for warning, names in clusters_by_warning.items():
+        where = f"{readable.first_few(names)}: " if answer.is_of_fleet else ""
+        terminal.complain(f"warning: {where}{warning}")
 
 
-def show_warnings(result: Result) -> None:
-    for warning in result.get("warnings", ()):
+def show_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
         display.line(styled(warning, "yellow"))
 
 
-def answered(result: Result) -> list[Result]:
-    """The result of each cluster that has one, whether one was asked or a fleet."""
-    if "clusters" not in result:
-        return [result]
-    return [row["result"] for row in result["clusters"] if "result" in row]
-
-
-def exit_if_faulty(result: Result) -> None:
-    if any(map(_fault, result.get("clusters", [{"result": result}]))):
+def exit_if_faulty(answer: Answer[Any]) -> None:
+    if answer.shape not in (StatusResult, ProvisionResult):
+        # The other results hold no fault, and some are too large to decode for nothing.
+        answer = Answer(Record, answer.written)
+    if any(map(_fault, answer.rows)):
         click.get_current_context().exit(1)
 
 
-def _fault(row: Result) -> Fault | None:
-    result = row.get("result", {})
-    if result.get("observedReady") is False:
-        # A gateway that is older than this command does not say why.
-        found = result.get("observedFault", {"reason": "ClusterNotReady", "message": ""})
-        return Fault(found["reason"], found["message"])
-    failed = (each["error"] for each in result.get("launches", ()) if each["state"] == "Failed")
-    error = row.get("error") or next(failed, None)
-    return Fault(error["code"], error["message"]) if error else None
+def _fault(row: FleetRow[T]) -> Fault | None:
+    match row.result:
+        case StatusResult(observed_ready=False, observed_fault=found):
+            # A gateway that is older than this command does not say why.
+            return Fault(found.reason, found.message) if found else Fault("ClusterNotReady", "")
+        case ProvisionResult(ordered=launches):
+            error = next((each.error for each in launches if each.has_failed), None)
+            return Fault(error.code, error.message) if error else None
+    return Fault(row.error.code, row.error.message) if row.error else None
 
 
-def _in_order(view: View, rows: list[Result]) -> list[Result]:
+def _in_order(view: View[T], rows: list[FleetRow[T]]) -> list[FleetRow[T]]:
     if (rank := view.rank) is None:
         return rows
-    ranked = sorted((row for row in rows if "result" in row), key=lambda row: rank(row["result"]))
-    return ranked + [row for row in rows if "result" not in row]
+    return sorted(rows, key=lambda row: (False, rank(row.result)) if row.result else (True, ()))
 
 
-def _values(columns: Sequence[Column], row: Result) -> list[Any]:
-    return [column.value(row["result"]) if "result" in row else None for column in columns]
+def _values(columns: Sequence[Column[T]], row: FleetRow[T]) -> list[Any]:
+    return [column.value(row.result) if row.result else None for column in columns]
 
 
-def _write_csv(view: View, rows: list[Result]) -> None:
+def _write_csv(view: View[T], rows: list[FleetRow[T]]) -> None:
     columns = view.flat or view.columns
     spreadsheet.write(
         ["Cluster", *(column.heading.removeprefix(">") for column in columns), "Fault", "Message"],
         (
-            [row["name"], *_values(columns, row), *(_fault(row) or (None, None))]
+            [row.name, *_values(columns, row), *(_fault(row) or (None, None))]
             for row in _in_order(view, rows)
         ),
     )
 
 
-def show_fleet(view: View, rows: list[Result]) -> None:
+def show_fleet(view: View[T], rows: list[FleetRow[T]]) -> None:
     rows = _in_order(view, rows)
-    if view.banner and (results := answered({"clusters": rows})):
+    if view.banner and (results := [row.result for row in rows if row.result]):
         display.line(view.banner(results[0]))
     if view.columns:
         _show_table(view.columns, rows)
         return
     for row in rows:
-        display.line(styled(f"== {row['name']}", "bold magenta"))
+        display.line(styled(f"== {row.name}", "bold magenta"))
         if fault := _fault(row):
             display.line(styled(fault.code, "red"), ": ", fault.message)
-        else:
-            view.one(row["name"], row["result"])
+        elif row.result:
+            view.one(row.name, row.result)
 
 
-def _show_table(columns: Sequence[Column], rows: list[Result]) -> None:
+def _show_table(columns: Sequence[Column[T]], rows: list[FleetRow[T]]) -> None:
     """A pipe gets one whole line a cluster. A terminal is too narrow, so messages go below."""
     is_terminal = sys.stdout.isatty()
-    faults = {row["name"]: fault for row in rows if (fault := _fault(row))}
+    faults = {row.name: fault for row in rows if (fault := _fault(row))}
     problems = {
         name: styled(fault.code if is_terminal else ": ".join(fault), "red")
         for name, fault in faults.items()
     }
     headings = ["Cluster", *(column.heading for column in columns), "Fault"]
-    cells = [[row["name"], *_values(columns, row), problems.get(row["name"])] for row in rows]
+    cells = [[row.name, *_values(columns, row), problems.get(row.name)] for row in rows]
     used = [n for n in range(len(headings)) if any(row[n] is not None for row in cells)]
     if rows:
         shown = ([_cell(row[n]) for n in used] for row in cells)

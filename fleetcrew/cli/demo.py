@@ -1,9 +1,10 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+import msgspec
 
 from fleetcrew import logs, settings
 from fleetcrew.cli import (
@@ -23,10 +24,20 @@ from fleetcrew.cli import (
 from fleetcrew.cli.display import styled
 from fleetcrew.client import Client, Gateway
 from fleetcrew.documents import json_text
+from fleetcrew.jobs.estimate.result import EstimateResult
+from fleetcrew.jobs.evict.result import EvictResult
+from fleetcrew.jobs.fit.result import FitResult
+from fleetcrew.jobs.hints.result import HintsResult
+from fleetcrew.jobs.interpret.result import InterpretResult
+from fleetcrew.jobs.provision.result import ProvisionResult
+from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube.fields import Fields
 from fleetcrew.runs import configured
 from fleetcrew.stack import local, sample_fleet
 from fleetcrew.stack.supervisor import free_port
+
+T = TypeVar("T", bound=Record)
 
 _JOB_SECONDS = 120
 _REPLICAS = 40
@@ -69,18 +80,22 @@ def _heading(text: str) -> None:
 
 def _tour(url: str, token: str) -> None:
     client = Client(url, token)
+
+    def ask(kind: str, shape: type[T], request: dict[str, Any]) -> answers.Answer[T]:
+        return answers.Answer(shape, client.run(kind, request, timeout=_JOB_SECONDS))
+
     _heading("status of east")
-    status.show("east", client.run("status", {"cluster": "east"}, timeout=_JOB_SECONDS))
+    status.show("east", ask("status", StatusResult, {"cluster": "east"}).results[0])
 
     _heading("interpret: what one replica of a custom kind needs, by a Lua script")
     question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
-    interpret.show(client.run("interpret", question, timeout=_JOB_SECONDS))
+    interpret.show(ask("interpret", InterpretResult, question).results[0])
 
     workload = Fields(sample_fleet.CHECKOUT)
     for cluster in ("east", "west"):
         _heading(f"estimate in {cluster}")
         request = {"cluster": cluster, "workload": workload.raw}
-        estimate.show(cluster, workload, client.run("estimate", request, timeout=_JOB_SECONDS))
+        estimate.show(cluster, workload, ask("estimate", EstimateResult, request).results[0])
 
     _heading("evict: Alertmanager's alert about a node of east becomes a plan")
     labels = {"alertname": "NodeMemoryHighUtilization", "node": sample_fleet.HOT_NODE}
@@ -88,27 +103,28 @@ def _tour(url: str, token: str) -> None:
     gateway = Gateway(url, token)
     triggered = gateway.call("POST", "/v1/hooks/alertmanager/east", body=json_text.encode(alerts))
     [job] = triggered["jobs"]
-    evict.show("east", client.get(job["id"], wait=_JOB_SECONDS)["result"])
+    planned = client.get(job["id"], wait=_JOB_SECONDS)["result"]
+    evict.show("east", msgspec.convert(planned, EvictResult))
 
     _heading(
         "hints: both large nodes of west have 12 CPUs free, but only one on a single NUMA node"
     )
     question = {"cluster": "west", "pod": sample_fleet.DATABASE, "showRoom": True}
-    hints.show("west", client.run("hints", question, timeout=_JOB_SECONDS))
+    hints.show("west", ask("hints", HintsResult, question).results[0])
     display.line("This is a prediction. The kubelet does the pinning.")
 
     _heading("provision: the cheapest nodes for the pending pods of lab")
     question = {"cluster": "lab", "instanceTypes": sample_fleet.catalog()}
-    provision.show("lab", client.run("provision", question, timeout=_JOB_SECONDS))
+    provision.show("lab", ask("provision", ProvisionResult, question).results[0])
 
     _heading("The jobs that went through the queue")
     jobs.show(remote.newest(gateway, "jobs", 20, {}))
 
     _heading("status of the whole fleet")
     fleet: dict[str, Any] = {"clusterSelector": {}}
-    answers.show_fleet(status.VIEW, client.run("status", fleet, timeout=_JOB_SECONDS)["clusters"])
+    answers.show_fleet(status.VIEW, ask("status", StatusResult, fleet).rows)
 
     _heading(f"fit: where {_REPLICAS} replicas of checkout would run, and at what price")
     question = {"workload": sample_fleet.CHECKOUT, "replicas": _REPLICAS}
     question |= fleet | {"instanceTypes": sample_fleet.catalog()}
-    answers.show_fleet(fit.VIEW, client.run("fit", question, timeout=_JOB_SECONDS)["clusters"])
+    answers.show_fleet(fit.VIEW, ask("fit", FitResult, question).rows)

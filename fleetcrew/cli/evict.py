@@ -1,5 +1,4 @@
 from collections import Counter, defaultdict
-from operator import itemgetter
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ from fleetcrew.cli import answers, display, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.evict.result import EvictResult, NodeReport, Pending, Victim
 from fleetcrew.kube import readable
 
 _MODES = {"plan": "Plan", "dry-run": "DryRun", "dryrun": "DryRun", "evict": "Evict"}
@@ -70,91 +69,92 @@ def command(
         "maxNoOfPodsToEvictPerNode": max_per_node,
         "evictableNamespaces": {"include": [target.namespace]} if target.namespace else None,
     }
-    result = running.ask(target, "evict", request)
-    if any(map(_was_forbidden, answers.answered(result))):
+    answer = answers.Answer(EvictResult, running.ask(target, "evict", request))
+    if any(map(_was_forbidden, answer.results)):
         terminal.complain(
             "warning: the API server forbade evictions; if the role is the cause, "
             "grant the one that `fleetcrew rbac --config FILE --cluster NAME` prints"
         )
-    answers.emit(VIEW, target, result, output)
+    answers.emit(VIEW, target, answer, output)
 
 
-def _was_forbidden(result: Result) -> bool:
-    return any(
-        pod["reason"] == "Forbidden" for node in result["nodes"] for pod in node["passedOver"]
-    )
+def _was_forbidden(result: EvictResult) -> bool:
+    return any(pod.reason == "Forbidden" for node in result.nodes for pod in node.passed_over)
 
 
-def show(title: str, result: Result) -> None:
-    banner, verb = _BANNERS[result["mode"]]
+def show(title: str, result: EvictResult) -> None:
+    banner, verb = _BANNERS[result.mode]
     display.line(banner)
-    looked_at = [
-        node for node in result["nodes"] if node["victims"] or node["pending"] or node["passedOver"]
-    ]
+    looked_at = [node for node in result.nodes if node.victims or node.pending or node.passed_over]
     for node in looked_at:
         display.line()
         _show_node(node, verb)
-    _show_others([node for node in result["nodes"] if node not in looked_at])
+    _show_others([node for node in result.nodes if node not in looked_at])
     display.line()
-    pods = readable.counted(result["victimCount"], "pod")
+    pods = readable.counted(result.victim_count, "pod")
     display.line(styled(title, "bold"), f": {pods} {verb.lower()}.")
-    if any(node["outcome"] == "Disabled" for node in result["nodes"]):
+    if any(node.outcome == "Disabled" for node in result.nodes):
         display.line("--enable sends `policy.enable`, for where the cluster's defaults do not.")
 
 
-def _show_node(node: Result, verb: str) -> None:
-    is_relieved = node["outcome"] in ("TargetMet", "AlreadyReleasing")
-    outcome = styled(node["outcome"], "green" if is_relieved else "yellow")
-    use = display.usage_bar(node["usagePercent"] / 100)
-    display.line(styled(node["name"], "bold"), "  ", outcome, "  ", use, "  ", node["message"])
-    to_release, pending, released = (
-        readable.size(node[f"bytes{part}"]) for part in ("ToRelease", "Pending", "Released")
+def _show_node(node: NodeReport, verb: str) -> None:
+    is_relieved = node.outcome in ("TargetMet", "AlreadyReleasing")
+    outcome = styled(node.outcome, "green" if is_relieved else "yellow")
+    use = display.usage_bar((node.usage_percent or 0) / 100)
+    display.line(styled(node.name, "bold"), "  ", outcome, "  ", use, "  ", node.message)
+    to_release, pending, released = map(
+        readable.size, (node.bytes_to_release, node.bytes_pending, node.bytes_released)
     )
     held = f"{pending} is leaving, and the victims hold {released}"
-    display.line(f"Down to {node['lowerPercent']}% takes {to_release}: {held}.")
-    rows: list[list[object]] = [
-        [label, f"{pod['namespace']}/{pod['name']}", readable.size(pod["memoryBytes"])]
-        for label, pods in ((styled(verb, "red"), node["victims"]), ("Leaving", node["pending"]))
-        for pod in pods
-    ]
+    display.line(f"Down to {node.lower_percent}% takes {to_release}: {held}.")
+    rows = [_pod_row(styled(verb, "red"), pod) for pod in node.victims]
+    rows += [_pod_row("Leaving", pod) for pod in node.pending]
     if rows:
         display.table(["", "Pod", ">Memory"], rows)
     spared = defaultdict(list)
-    for pod in node["passedOver"]:
-        why = f"{pod['reason']} ({pod['message']})" if "message" in pod else pod["reason"]
-        spared[why].append(f"{pod['namespace']}/{pod['name']}")
+    for pod in node.passed_over:
+        why = f"{pod.reason} ({pod.message})" if pod.message else pod.reason
+        spared[why].append(f"{pod.namespace}/{pod.name}")
     display.groups(["Spared for", ">Pods", ""], spared)
 
 
-def _show_others(nodes: list[Result]) -> None:
+def _pod_row(label: object, pod: Victim | Pending) -> list[object]:
+    return [label, f"{pod.namespace}/{pod.name}", readable.size(pod.memory_bytes)]
+
+
+def _show_others(nodes: list[NodeReport]) -> None:
     if not nodes:
         return
     display.line()
     if len(nodes) <= _QUIET_NODES_SHOWN:
-        display.table(
-            ["Node", "Outcome", ""], [[n["name"], n["outcome"], n["message"]] for n in nodes]
-        )
+        display.table(["Node", "Outcome", ""], [[n.name, n.outcome, n.message] for n in nodes])
         return
     by_outcome = defaultdict(list)
     for node in nodes:
-        why = "" if node["outcome"] == "BelowThreshold" else f" ({node['message']})"
-        by_outcome[node["outcome"] + why].append(node["name"])
+        why = "" if node.outcome == "BelowThreshold" else f" ({node.message})"
+        by_outcome[node.outcome + why].append(node.name)
     display.groups(["Other nodes", ">Nodes", ""], by_outcome)
 
 
-def _released_bytes(result: Result) -> int:
-    return sum(pod["memoryBytes"] for node in result["nodes"] for pod in node["victims"])
+def _released_bytes(result: EvictResult) -> int:
+    return sum(pod.memory_bytes for node in result.nodes for pod in node.victims)
 
 
-def _outcomes(result: Result) -> str | None:
-    counts = Counter(node["outcome"] for node in result["nodes"])
+def _outcomes(result: EvictResult) -> str | None:
+    counts = Counter(node.outcome for node in result.nodes)
     return ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items())) or None
 
 
-_COUNT, _OUTCOMES = Column(">Pods", itemgetter("victimCount")), Column("Nodes", _outcomes)
-VIEW = answers.View(
+_COUNT = Column[EvictResult](">Pods", lambda result: result.victim_count)
+_OUTCOMES = Column("Nodes", _outcomes)
+VIEW = answers.View[EvictResult](
     show,
     [_COUNT, Column(">Memory", lambda result: readable.size(_released_bytes(result))), _OUTCOMES],
-    flat=[Column("Mode", itemgetter("mode")), _COUNT, Column("Bytes", _released_bytes), _OUTCOMES],
-    banner=lambda result: _BANNERS[result["mode"]][0],
+    flat=[
+        Column("Mode", lambda result: result.mode),
+        _COUNT,
+        Column("Bytes", _released_bytes),
+        _OUTCOMES,
+    ],
+    banner=lambda result: _BANNERS[result.mode][0],
 )

@@ -1,5 +1,4 @@
 from collections import Counter
-from operator import itemgetter
 from typing import Any, get_args
 
 import click
@@ -9,7 +8,7 @@ from fleetcrew.cli.answers import Column, View
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.fit.request import CapacityType
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.model.workload import MAX_REPLICAS
 
 
@@ -51,77 +50,71 @@ def command(
         "instanceTypes": inputs.catalog(instance_types, target.settings),
         "capacityTypes": list(capacity_types) or None,
     }
-    result = running.run(target, "fit", source | request)
-    if (
-        output in ("table", "csv")
-        and instance_types
-        and any(map(_lacks_a_pool, answers.answered(result)))
-    ):
+    answer = answers.Answer(FitResult, running.run(target, "fit", source | request))
+    if output in ("table", "csv") and instance_types and any(map(_lacks_a_pool, answer.results)):
         terminal.complain(
             "note: nodes are priced only for a cluster's NodePools; "
             "without any, `fleetcrew provision -f` prices manifests"
         )
-    answers.emit(VIEW, target, result, output)
+    answers.emit(VIEW, target, answer, output)
 
 
-def _lacks_a_pool(result: Result) -> bool:
-    return any(each["reason"] == "NoNodePool" for each in result["unplaced"])
+def _lacks_a_pool(result: FitResult) -> bool:
+    return any(each.reason == "NoNodePool" for each in result.unplaced)
 
 
-def show(title: str, result: Result) -> None:
-    unplaced = _unplaced(result)
+def show(title: str, result: FitResult) -> None:
+    unplaced = result.unplaced_replicas
     display.line(
         styled(title, "bold"),
-        f": of {result['replicas']:,} replicas, ",
-        styled(f"{result['onExistingNodes']:,} fit on today's nodes", "bold green"),
-        f", {result['onNewNodes']:,} on new nodes for ",
-        styled(f"{result['totalPrice']:,.4f} an hour", "bold"),
+        f": of {result.replicas:,} replicas, ",
+        styled(f"{result.on_existing_nodes:,} fit on today's nodes", "bold green"),
+        f", {result.on_new_nodes:,} on new nodes for ",
+        styled(f"{result.total_price:,.4f} an hour", "bold"),
         *([", and ", styled(f"{unplaced:,} nowhere", "bold red")] if unplaced else []),
         ".",
     )
-    if preempting := result.get("byPreemption"):
+    if preempting := result.by_preemption:
         display.line(f"By preempting pods of lower priority, {preempting:,} more would run today.")
-    if result["onNewNodes"]:
-        for entry in result.get("whyPending", ()):
-            display.line(f"{entry['pods']:,} do not run today: {entry['message']}.")
-    if result["newNodes"]:
-        keys = ("count", "nodePool", "instanceType", "zone", "capacityType")
+    if result.on_new_nodes:
+        for entry in result.why_pending:
+            display.line(f"{entry.pods:,} do not run today: {entry.message}.")
+    if result.new_nodes:
         display.line()
         display.table(
             [">Buy", "Pool", "Type", "Zone", "Capacity"],
-            ([nodes[key] for key in keys] for nodes in result["newNodes"]),
+            (
+                [n.count, n.node_pool, n.instance_type, n.zone, n.capacity_type]
+                for n in result.new_nodes
+            ),
         )
-    if result["unplaced"]:
+    if result.unplaced:
         display.line()
         display.table(
             [">Unplaced", "Reason", ""],
-            ([f"{e['replicas']:,}", e["reason"], e["message"]] for e in result["unplaced"]),
+            ([f"{e.replicas:,}", e.reason, e.message] for e in result.unplaced),
         )
-    for pool in result["skippedNodePools"]:
-        display.line(f"The NodePool {pool['name']} is skipped: {pool['reason']}.")
-    answers.show_warnings(result)
+    for pool in result.skipped_node_pools:
+        display.line(f"The NodePool {pool.name} is skipped: {pool.reason}.")
+    answers.show_warnings(result.warnings)
 
 
-def _unplaced(result: Result) -> int:
-    return sum(entry["replicas"] for entry in result["unplaced"])
-
-
-def _to_buy(result: Result) -> str | None:
+def _to_buy(result: FitResult) -> str | None:
     counts = Counter[str]()
-    for nodes in result["newNodes"]:
-        counts[nodes["instanceType"]] += nodes["count"]
+    for nodes in result.new_nodes:
+        counts[nodes.instance_type] += nodes.count
     return ", ".join(f"{count} x {name}" for name, count in counts.most_common()) or None
 
 
-VIEW = View(
+VIEW = View[FitResult](
     show,
     columns=[
-        Column(">Fit now", itemgetter("onExistingNodes")),
-        Column(">On new nodes", itemgetter("onNewNodes")),
-        Column(">Unplaced", _unplaced),
-        Column(">Hourly", lambda result: float(result["totalPrice"])),
+        Column(">Fit now", lambda result: result.on_existing_nodes),
+        Column(">On new nodes", lambda result: result.on_new_nodes),
+        Column(">Unplaced", lambda result: result.unplaced_replicas),
+        Column(">Hourly", lambda result: result.total_price),
         Column("Buy", _to_buy),
-        Column("Unplaced for", lambda r: ", ".join(e["reason"] for e in r["unplaced"]) or None),
+        Column("Unplaced for", lambda r: ", ".join(e.reason for e in r.unplaced) or None),
     ],
-    rank=lambda result: (_unplaced(result), result["totalPrice"]),
+    rank=lambda result: result.rank,
 )

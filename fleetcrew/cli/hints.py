@@ -8,7 +8,7 @@ from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.hints.machine import Policy, Provider
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.hints.result import HintsResult, NodeVerdict
 from fleetcrew.kube import quantity, readable
 
 _NODES_DRAWN = 10
@@ -43,16 +43,16 @@ def command(
         "provider": provider,
         "topologyManagerPolicy": policy,
     }
-    drawn = {"showRoom": True, "maxHints": 0} if output == "table" else {}
-    answers.emit(VIEW, target, running.ask(target, "hints", request | drawn), output)
+    # Only JSON and YAML print the lists of hints, which are the bulk of a result.
+    shown = {"table": {"showRoom": True, "maxHints": 0}, "csv": {"maxHints": 0}}.get(output, {})
+    answer = answers.Answer(HintsResult, running.ask(target, "hints", request | shown))
+    answers.emit(VIEW, target, answer, output)
 
 
-def show(title: str, result: Result) -> None:
-    nodes = result["nodes"]
-    known = sorted(
-        (node for node in nodes if node["room"]), key=lambda n: (not n["fits"], -n["score"])
-    )
-    count = sum(node["fits"] for node in known)
+def show(title: str, result: HintsResult) -> None:
+    nodes = result.nodes
+    known = sorted((node for node in nodes if node.room), key=lambda n: (not n.fits, -n.score))
+    count = sum(node.fits for node in known)
     display.line(
         styled(title, "bold"),
         f": the pod fits on {count} of {len(known)} nodes with a NUMA topology.",
@@ -61,35 +61,32 @@ def show(title: str, result: Result) -> None:
         display.line()
         _draw(node)
     others = defaultdict(list)
-    for node in known[_NODES_DRAWN:] + [node for node in nodes if not node["room"]]:
-        why = f" ({node['message']})" if "message" in node else ""
-        others[(node["reason"] or "Fits") + why].append(node["name"])
+    for node in known[_NODES_DRAWN:] + [node for node in nodes if not node.room]:
+        why = f" ({node.message})" if node.message else ""
+        others[(node.reason or "Fits") + why].append(node.name)
     if others:
         display.line()
         display.groups(["Other nodes", ">Nodes", ""], others)
 
 
-def _draw(node: Result) -> None:
+def _draw(node: NodeVerdict) -> None:
     verdict = (
-        styled(f"fits, score {node['score']}", "green")
-        if node["fits"]
-        else styled(node["reason"], "red")
+        styled(f"fits, score {node.score}", "green") if node.fits else styled(node.reason, "red")
     )
-    rules = f"{node['provider']}, {node['policy']}, {node['scope']} scope"
-    display.line(styled(node["name"], "bold"), "  ", verdict, "  ", styled(rules, "dim"))
-    taken = {allocation["id"]: allocation["resources"] for allocation in node["allocations"]}
+    rules = f"{node.provider}, {node.policy}, {node.scope} scope"
+    display.line(styled(node.name, "bold"), "  ", verdict, "  ", styled(rules, "dim"))
+    taken = {allocation.id: allocation.resources for allocation in node.allocations}
     rows: list[list[object]] = []
-    for numa in node["room"]:
-        for position, (name, amounts) in enumerate(numa["resources"].items()):
-            free, total = (
-                quantity.parse(amounts[part]).nanos for part in ("available", "allocatable")
-            )
-            wanted = quantity.parse(taken.get(numa["id"], {}).get(name, 0)).nanos
+    for numa in node.room or ():
+        for position, (name, amounts) in enumerate(numa.resources.items()):
+            free = quantity.parse(amounts.available).nanos
+            total = quantity.parse(amounts.allocatable).nanos
+            wanted = quantity.parse(taken.get(numa.id, {}).get(name, 0)).nanos
             lands = styled(f"<- {readable.amount(name, wanted)}", "bold green") if wanted else ""
             room = f"{readable.amount(name, free)} of {readable.amount(name, total)}"
             rows.append(
                 [
-                    "" if position else numa["id"],
+                    "" if position else numa.id,
                     name,
                     display.usage_bar(1 - free / total),
                     room,
@@ -99,16 +96,16 @@ def _draw(node: Result) -> None:
     display.table([">NUMA", "Resource", "In use", ">Free", "The pod takes"], rows)
 
 
-def _best(result: Result) -> str | None:
-    fitting = [node for node in result["nodes"] if node["fits"]]
-    return max(fitting, key=lambda node: node["score"])["name"] if fitting else None
+def _best(result: HintsResult) -> str | None:
+    fitting = [node for node in result.nodes if node.fits]
+    return max(fitting, key=lambda node: node.score).name if fitting else None
 
 
-VIEW = answers.View(
+VIEW = answers.View[HintsResult](
     show,
     [
-        Column(">Nodes that admit it", lambda result: sum(n["fits"] for n in result["nodes"])),
-        Column(">Nodes asked", lambda result: len(result["nodes"])),
+        Column(">Nodes that admit it", lambda result: sum(n.fits for n in result.nodes)),
+        Column(">Nodes asked", lambda result: len(result.nodes)),
         Column("Best node", _best),
     ],
 )

@@ -10,7 +10,7 @@ from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, within
 from fleetcrew.jobs.interpret.customization import Customization
 from fleetcrew.jobs.interpret.operations import OPERATIONS
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.interpret.result import BY_SCRIPT, InterpretResult
 from fleetcrew.lua.vm import Vm
 from fleetcrew.runs import customizations
 
@@ -84,8 +84,8 @@ def command(
     request |= _subject(reference, desired_file, observed_file, target)
     if status_file:
         request["aggregatedStatus"] = _members(status_file, target)
-    result = running.run(target, "interpret", request)
-    answers.emit(answers.View(lambda _, one: show(one)), target, result, output)
+    answer = answers.Answer(InterpretResult, running.run(target, "interpret", request))
+    answers.emit(answers.View(lambda _, one: show(one)), target, answer, output)
 
 
 def _customizations(filenames: tuple[str, ...], target: Target) -> list[dict[str, Any]]:
@@ -138,12 +138,11 @@ def _subject(
     return target.source() | {"objectRef": ref | {"namespace": namespace}}
 
 
-def show(result: Result) -> None:
-    source = "a customization" if result["interpreter"] == "customization" else "the built-in rule"
-    display.line(styled(f"# {result['operation']}, by {source}", "bold"))
-    fields = {
-        key: value for key, value in result.items() if key not in ("operation", "interpreter")
-    }
+def show(result: InterpretResult) -> None:
+    source = "a customization" if result.interpreter == BY_SCRIPT else "the built-in rule"
+    display.line(styled(f"# {result.operation}, by {source}", "bold"))
+    fields = result.as_builtins()
+    del fields["operation"], fields["interpreter"]
     display.emit(fields, "yaml")
 
 

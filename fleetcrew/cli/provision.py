@@ -9,14 +9,14 @@ from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.provision import bill
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.provision.result import PlannedNode, ProvisionResult
 from fleetcrew.kube import readable
 from fleetcrew.kube.labels import CAPACITY_TYPE
 from fleetcrew.runs import customizations
 
 _PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
 _LAUNCH = styled(" LAUNCH: every new node below was really ordered ", "bold reverse red")
-_OFFERING = {"Pool": "nodePool", "Type": "instanceType", "Zone": "zone", "Capacity": "capacityType"}
+_OFFERING = ("Pool", "Type", "Zone", "Capacity")
 _CAUSES_SHOWN = 5
 _ON_DEMAND = {"key": CAPACITY_TYPE, "operator": "In", "values": ["on-demand"]}
 _ANY_POOL = {
@@ -57,7 +57,8 @@ def command(
         "instanceTypes": inputs.catalog(instance_types, target.settings),
         "mode": mode.title(),
     }
-    answers.emit(VIEW, target, running.run(target, "provision", request), output)
+    answer = answers.Answer(ProvisionResult, running.run(target, "provision", request))
+    answers.emit(VIEW, target, answer, output)
 
 
 def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
@@ -82,22 +83,22 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
     return {"objects": objects, "manifests": sent, "customizations": own_scripts or None}
 
 
-def show(_title: str, result: Result) -> None:
-    counts, nodes = result["summary"], _bought(result)
+def show(_title: str, result: ProvisionResult) -> None:
+    counts, nodes = result.summary, result.bought
     display.line(_banner(result))
     display.line(
-        f"Of {readable.counted(counts['pending'], 'pending pod')}, ",
-        f"{counts['onExistingNodes']:,} fit on existing nodes and ",
+        f"Of {readable.counted(counts.pending, 'pending pod')}, ",
+        f"{counts.on_existing_nodes:,} fit on existing nodes and ",
         f"{_pods(nodes):,} on {readable.counted(len(nodes), 'new one')}, for ",
         styled(f"{_price(nodes):,.4f} an hour", "bold"),
         ".",
     )
-    for entry in result.get("whyPending", ())[:_CAUSES_SHOWN] if nodes else ():
-        others = f" and {entry['pods'] - 1:,} more" if entry["pods"] > 1 else ""
-        display.line(f"For {entry['first']}{others}, {entry['message']}.")
+    for entry in result.why_pending[:_CAUSES_SHOWN] if nodes else ():
+        others = f" and {entry.pods - 1:,} more" if entry.pods > 1 else ""
+        display.line(f"For {entry.first}{others}, {entry.message}.")
     alike = defaultdict(list)
     for node in nodes:
-        alike[tuple(node[key] for key in _OFFERING.values())].append(node)
+        alike[node.node_pool, node.instance_type, node.zone, node.capacity_type].append(node)
     if alike:
         display.line()
         display.table(
@@ -105,62 +106,58 @@ def show(_title: str, result: Result) -> None:
             [[len(group), *offering, *_figures(group)] for offering, group in alike.items()],
         )
     left_out = defaultdict(list)
-    for entry in result["unschedulable"]:
-        left_out[f"{entry['reason']}: {entry['message']}"].append(entry["pod"])
+    for each in result.unschedulable:
+        left_out[f"{each.reason}: {each.message}"].append(each.pod)
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
     for remark in _remarks(result):
         display.line(remark)
-    answers.show_warnings(result)
+    answers.show_warnings(result.warnings)
 
 
-def _remarks(result: Result) -> Iterator[str]:
-    launches = result.get("launches", ())
-    if machines := [each["providerID"] for each in launches if each["providerID"]]:
+def _remarks(result: ProvisionResult) -> Iterator[str]:
+    launches = result.ordered
+    if machines := [each.provider_id for each in launches if each.provider_id]:
         yield f"Machines: {readable.first_few(machines)}. `fleetcrew actions` lists all."
     for launch in launches:
-        if error := launch.get("error"):
-            yield f"The launch {launch['id']} failed. {error['code']}: {error['message']}"
-    for pool in result["skippedNodePools"]:
-        yield f"The NodePool {pool['name']} is skipped: {pool['reason']}."
-    if ignored := result["ignoredPreferences"]:
+        if error := launch.error:
+            yield f"The launch {launch.id} failed. {error.code}: {error.message}"
+    for pool in result.skipped_node_pools:
+        yield f"The NodePool {pool.name} is skipped: {pool.reason}."
+    if ignored := result.ignored_preferences:
         yield f"The preferences of {len(ignored):,} pods are ignored."
 
 
-def _figures(nodes: list[Result]) -> list[object]:
+def _figures(nodes: list[PlannedNode]) -> list[object]:
     cpu, memory = (
-        sum(n["fill"].get(name, 0) for n in nodes) / len(nodes) for name in ("cpu", "memory")
+        sum(n.fill.get(name, 0) for n in nodes) / len(nodes) for name in ("cpu", "memory")
     )
     fill = [display.bar(cpu, track=True), f"{cpu:.0%}", f"{memory:.0%}"]
     return [_pods(nodes), *fill, f"{_price(nodes):,.4f}"]
 
 
-def _banner(result: Result) -> object:
-    return _LAUNCH if "launches" in result else _PLAN
+def _banner(result: ProvisionResult) -> object:
+    return _LAUNCH if result.is_launch else _PLAN
 
 
-def _bought(result: Result) -> list[Result]:
-    return bill.bought(result["nodes"], (each["state"] for each in result.get("launches", ())))
+def _pods(nodes: list[PlannedNode]) -> int:
+    return sum(len(node.pods) for node in nodes)
 
 
-def _pods(nodes: list[Result]) -> int:
-    return sum(len(node["pods"]) for node in nodes)
+def _price(nodes: list[PlannedNode]) -> float:
+    return bill.total(node.price for node in nodes)
 
 
-def _price(nodes: list[Result]) -> float:
-    return bill.total(node["price"] for node in nodes)
-
-
-VIEW = answers.View(
+VIEW = answers.View[ProvisionResult](
     show,
     [
-        Column(">Pending", lambda result: result["summary"]["pending"]),
-        Column(">On existing nodes", lambda result: result["summary"]["onExistingNodes"]),
-        Column(">On new nodes", lambda result: _pods(_bought(result))),
-        Column(">Left out", lambda result: result["summary"]["unschedulable"]),
-        Column(">New nodes", lambda result: len(_bought(result))),
-        Column(">Hourly", lambda result: _price(_bought(result))),
+        Column(">Pending", lambda result: result.summary.pending),
+        Column(">On existing nodes", lambda result: result.summary.on_existing_nodes),
+        Column(">On new nodes", lambda result: _pods(result.bought)),
+        Column(">Left out", lambda result: result.summary.unschedulable),
+        Column(">New nodes", lambda result: len(result.bought)),
+        Column(">Hourly", lambda result: _price(result.bought)),
     ],
     banner=_banner,
 )

@@ -22,4 +22,4 @@ def command(kind: str, file: str, output: str, **where: Any) -> None:
         request = files.only_mapping(documents, "a request")
     result = running.run(target, kind, request)
     display.emit(result, output)
-    answers.exit_if_faulty(result)
+    answers.exit_if_faulty(answers.Answer(kinds.named(kind).result, result))

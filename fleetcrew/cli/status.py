@@ -5,8 +5,8 @@ import click
 from fleetcrew.cli import answers, display, options, running, status_rows
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.jobs.request import Result
-from fleetcrew.jobs.status import readiness, usage
+from fleetcrew.jobs.status import usage
+from fleetcrew.jobs.status.result import GradeCount, ResourceSums, StatusResult, UngradedNode
 
 _UNGRADED_SHOWN = 10
 
@@ -19,34 +19,32 @@ def command(output: str, **where: Any) -> None:
     Exits with 1 if any cluster fails or is not ready.
     """
     target = Target(**where)
-    answers.emit(VIEW, target, running.ask(target, "status", {}), output)
+    answer = answers.Answer(StatusResult, running.ask(target, "status", {}))
+    answers.emit(VIEW, target, answer, output)
 
 
-def show(title: str, result: Result) -> None:
+def show(title: str, result: StatusResult) -> None:
     _show_health(title, result)
-    if sums := result.get("resourceSummary"):
+    if sums := result.resource_summary:
         display.line()
         _show_resources(sums)
         display.line()
-        _show_grades(sums.get("allocatableModelings", []), result.get("ungradedNodes", []))
+        _show_grades(result.grades, result.ungraded_nodes or [])
 
 
-def _show_health(title: str, result: Result) -> None:
-    facts = [result["kubernetesVersion"]] if "kubernetesVersion" in result else []
-    if nodes := result.get("nodeSummary"):
-        facts.append(f"{nodes['readyNum']:,} of {nodes['totalNum']:,} nodes ready")
-    health = readiness.of(result)
+def _show_health(title: str, result: StatusResult) -> None:
+    facts = [result.kubernetes_version] if result.kubernetes_version else []
+    if nodes := result.node_summary:
+        facts.append(f"{nodes.ready_num:,} of {nodes.total_num:,} nodes ready")
     verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
-    display.line(styled(title, "bold"), "  ", verdicts[health.is_ready], ", ".join(facts))
-    for fault in health.faults:
+    display.line(styled(title, "bold"), "  ", verdicts[result.is_ready], ", ".join(facts))
+    for fault in result.faults:
         display.line(styled(fault.reason, "yellow"), ": ", fault.message)
-    if health.is_ready is False and "collectedAt" in result:
-        display.line(
-            styled(f"The numbers are the last known, of {result['collectedAt']}.", "yellow")
-        )
+    if result.is_ready is False and result.collected_at:
+        display.line(styled(f"The numbers are the last known, of {result.collected_at}.", "yellow"))
 
 
-def _show_resources(sums: Result) -> None:
+def _show_resources(sums: ResourceSums) -> None:
     rows: list[list[object]] = []
     for each in usage.of_summary(sums).values():
         use = ["", ""]
@@ -56,14 +54,12 @@ def _show_resources(sums: Result) -> None:
     display.table(["Resource", ">Requested", ">Allocatable", "Use", ">", ">Pending"], rows)
 
 
-def _show_grades(grades: list[Result], ungraded: list[Result]) -> None:
-    most = max((grade["count"] for grade in grades), default=0) or 1
-    rows = [
-        [grade["grade"], grade["count"], display.bar(grade["count"] / most)] for grade in grades
-    ]
+def _show_grades(grades: list[GradeCount], ungraded: list[UngradedNode]) -> None:
+    most = max((grade.count for grade in grades), default=0) or 1
+    rows = [[grade.grade, grade.count, display.bar(grade.count / most)] for grade in grades]
     display.table([">Grade", ">Nodes", "(a higher grade has more free room)"], rows)
     for node in ungraded[:_UNGRADED_SHOWN]:
-        display.line("Ungraded: ", node["name"], f" ({node['reason']})")
+        display.line("Ungraded: ", node.name, f" ({node.reason})")
     if len(ungraded) > _UNGRADED_SHOWN:
         display.line(f"... and {len(ungraded) - _UNGRADED_SHOWN:,} more; -o json lists all")
 

@@ -9,9 +9,8 @@ from decimal import Decimal
 from fleetcrew.cli import display
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
-from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status import usage
-from fleetcrew.jobs.status.readiness import is_ready
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.jobs.status.usage import Usage
 from fleetcrew.kube import quantity, readable, times
 
@@ -25,26 +24,26 @@ _PARTS = {
 _EXACT_NAMES = {"cpu": "CPU cores", "memory": "Memory bytes", "pods": "Pods", "gpu": "GPUs"}
 
 
-def _state(result: Result) -> object:
-    if (ready := is_ready(result)) is None:
+def _state(result: StatusResult) -> object:
+    if (ready := result.is_ready) is None:
         return styled("Snapshot", "dim")
     return styled("Ready", "green") if ready else styled("NotReady", "red")
 
 
-def _nodes(result: Result) -> str | None:
-    nodes = result.get("nodeSummary")
-    return f"{nodes['readyNum']}/{nodes['totalNum']}" if nodes else None
+def _nodes(result: StatusResult) -> str | None:
+    nodes = result.node_summary
+    return f"{nodes.ready_num}/{nodes.total_num}" if nodes else None
 
 
-def _usage(resource: str, result: Result) -> Usage | None:
+def _usage(resource: str, result: StatusResult) -> Usage | None:
     """None only if the result has no numbers."""
-    if "resourceSummary" not in result:
+    if result.resource_summary is None:
         return None
-    usages = usage.of_summary(result["resourceSummary"]).values()
+    usages = usage.of_summary(result.resource_summary).values()
     return usage.total(resource, usages) or Usage(resource, 0, 0, 0)
 
 
-def _use(resource: str, result: Result) -> object:
+def _use(resource: str, result: StatusResult) -> object:
     if not (used := _usage(resource, result)) or not used.offered_nanos:
         return None
     percent = f"{used.percent}%"
@@ -53,32 +52,32 @@ def _use(resource: str, result: Result) -> object:
     return styled(f"{bar} {percent:>4}" if has_room and resource != "gpu" else percent, bar.style)
 
 
-def _free(resource: str, result: Result) -> str | None:
+def _free(resource: str, result: StatusResult) -> str | None:
     if not (used := _usage(resource, result)) or not used.offered_nanos:
         return None
     free_nanos = max(used.offered_nanos - used.requested_nanos, 0)
     return readable.amount(resource, free_nanos).replace(" ", "")
 
 
-def _pending(result: Result) -> int | None:
+def _pending(result: StatusResult) -> int | None:
     pods = _usage("pods", result)
     return pods.pending_nanos // quantity.NANOS_PER_UNIT if pods else None
 
 
-def _age(result: Result) -> object:
+def _age(result: StatusResult) -> object:
     """Only of numbers that were not read just now."""
-    if is_ready(result) is not False or "collectedAt" not in result:
+    if result.is_ready is not False or result.collected_at is None:
         return None
-    seconds = time.time() - times.parse(result["collectedAt"])
+    seconds = time.time() - times.parse(result.collected_at)
     return styled(readable.span(seconds, is_terse=True), "yellow")
 
 
-def _exact(resource: str, part: str, result: Result) -> Decimal | None:
+def _exact(resource: str, part: str, result: StatusResult) -> Decimal | None:
     used = _usage(resource, result)
     return Decimal(getattr(used, part)) / quantity.NANOS_PER_UNIT if used else None
 
 
-FOR_PEOPLE = [
+FOR_PEOPLE: list[Column[StatusResult]] = [
     Column("State", _state),
     Column(">Nodes", _nodes),
     Column(">CPU", functools.partial(_use, "cpu")),
@@ -89,12 +88,12 @@ FOR_PEOPLE = [
     Column(">Pending", _pending),
     Column(">Age", _age),
 ]
-EXACT = [
-    Column("Ready", is_ready),
-    Column("Version", lambda result: result.get("kubernetesVersion")),
-    Column("Collected at", lambda result: result.get("collectedAt")),
-    Column("Nodes", lambda result: result.get("nodeSummary", {}).get("totalNum")),
-    Column("Nodes ready", lambda result: result.get("nodeSummary", {}).get("readyNum")),
+EXACT: list[Column[StatusResult]] = [
+    Column("Ready", lambda result: result.is_ready),
+    Column("Version", lambda result: result.kubernetes_version),
+    Column("Collected at", lambda result: result.collected_at),
+    Column("Nodes", lambda result: result.node_summary and result.node_summary.total_num),
+    Column("Nodes ready", lambda result: result.node_summary and result.node_summary.ready_num),
     *(
         Column(f"{name} {word}", functools.partial(_exact, resource, part))
         for resource, name in _EXACT_NAMES.items()

@@ -12,7 +12,7 @@ from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.evict.report import Victim
+from fleetcrew.jobs.evict.result import Victim
 from fleetcrew.kube import times
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pods import POD

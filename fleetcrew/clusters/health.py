@@ -5,8 +5,8 @@ import msgspec
 from fleetcrew.clusters import discovery
 from fleetcrew.clusters.api_server import ApiServer
 from fleetcrew.clusters.failures import ClusterError, LoginError
-from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status.history import Finding
+from fleetcrew.jobs.status.result import ApiEnablement, ApiResource
 from fleetcrew.kube.values import Value
 
 
@@ -29,27 +29,24 @@ def probe(server: ApiServer) -> Finding:
     return Finding(False, reason, str(reply.refusal()))
 
 
-def version(server: ApiServer) -> Result:
-    """Empty if the server does not tell, so that the last known version stays."""
+def version(server: ApiServer) -> str | None:
+    """None if the server does not tell, so that the last known version stays."""
     try:
         told = msgspec.json.decode(server.read("/version"), type=_Version)
     except (ClusterError, ValueError):
-        return {}
-    return {"kubernetesVersion": told.git_version}
+        return None
+    return told.git_version
 
 
-def api_enablements(server: ApiServer) -> tuple[Result, Finding]:
+def api_enablements(server: ApiServer) -> tuple[list[ApiEnablement] | None, Finding]:
     served, failed = discovery.discover(server)
     if not served:
-        return {}, Finding(False, "Empty", "discovery gave nothing")
+        return None, Finding(False, "Empty", "discovery gave nothing")
     enablements = [
-        {
-            "groupVersion": group_version,
-            "resources": [{"name": api_type.plural, "kind": api_type.kind} for api_type in types],
-        }
+        ApiEnablement(group_version, [ApiResource(each.plural, each.kind) for each in types])
         for group_version, types in sorted(served.items())
     ]
     finding = Finding(True, "Complete", "every group version was discovered")
     if failed:
         finding = Finding(False, "Partial", f"discovery failed for {', '.join(sorted(failed))}")
-    return {"apiEnablements": enablements}, finding
+    return enablements, finding

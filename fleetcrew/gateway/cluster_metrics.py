@@ -4,13 +4,14 @@ What is not known has no series, since a zero would be summed and drawn like a m
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import redis
+from msgspec.structs import asdict
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from fleetcrew.jobs.status.history import History
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import quantity
 from fleetcrew.settings import Settings
 from fleetcrew.state import clock, pauses, status
@@ -58,26 +59,30 @@ def _health(histories: dict[str, History], now: float) -> list[Metric]:
     return [has_data, ready, age]
 
 
-def _nodes(results: dict[str, dict[str, Any]]) -> list[Metric]:
+def _nodes(results: dict[str, StatusResult]) -> list[Metric]:
     total = _gauge("nodes", "All nodes.")
     ready = _gauge("ready_nodes", "Nodes that are ready.")
     graded = _gauge("grade_nodes", "Nodes by their grade of free room, or `none`.", "grade")
     for cluster, result in results.items():
-        total.add_metric([cluster], result["nodeSummary"]["totalNum"])
-        ready.add_metric([cluster], result["nodeSummary"]["readyNum"])
-        for entry in result["resourceSummary"]["allocatableModelings"]:
-            graded.add_metric([cluster, str(entry["grade"])], entry["count"])
-        graded.add_metric([cluster, "none"], len(result["ungradedNodes"]))
+        if result.node_summary is None:
+            continue
+        total.add_metric([cluster], result.node_summary.total_num)
+        ready.add_metric([cluster], result.node_summary.ready_num)
+        for entry in result.grades:
+            graded.add_metric([cluster, str(entry.grade)], entry.count)
+        graded.add_metric([cluster, "none"], len(result.ungraded_nodes or ()))
     return [total, ready, graded]
 
 
-def _resources(results: dict[str, dict[str, Any]]) -> list[Metric]:
+def _resources(results: dict[str, StatusResult]) -> list[Metric]:
     gauges = {
         name: _gauge(name, f"{meaning}, in cores, bytes or pieces.", "resource")
         for name, meaning in _SUMS.items()
     }
     for cluster, result in results.items():
-        sums = result["resourceSummary"]
+        if result.resource_summary is None:
+            continue
+        sums = asdict(result.resource_summary)
         # A result leaves zeros out, but a query that divides needs both of its sides.
         for resource in sorted({resource for name in _SUMS for resource in sums[name]}):
             for name, gauge in gauges.items():

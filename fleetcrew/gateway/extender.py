@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
 from fleetcrew.errors import JobError, invalid
@@ -9,7 +10,6 @@ from fleetcrew.gateway import access, bodies, calls, problems
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Shared, json_response
 from fleetcrew.jobs.hints import extender
-from fleetcrew.jobs.request import Result
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.quantity import divide_up
 
@@ -67,10 +67,10 @@ async def answer(
         is_ours = error.code != "InvalidRequest"
         raise JobError(error.message, "Internal" if is_ours else error.code) from None
     if verb == "prioritize":
-        return json_response(_priorities(result["scores"]))
+        return json_response(_priorities(msgspec.convert(result, extender.Prioritized).scores))
     if verb == "bind":
-        return json_response({"Error": result["error"]})
-    return json_response(_filtered(asked, call, result))
+        return json_response({"Error": msgspec.convert(result, extender.Bound).error})
+    return json_response(_filtered(asked, call, msgspec.convert(result, extender.Filtered).refused))
 
 
 def _priorities(scores: dict[str, int]) -> list[dict[str, Any]]:
@@ -97,9 +97,8 @@ def _of_filter(asked: Fields) -> dict[str, Any]:
     return {"pod": asked.at("pod").raw, "nodeNames": names}
 
 
-def _filtered(asked: Fields, call: dict[str, Any], result: Result) -> dict[str, Any]:
+def _filtered(asked: Fields, call: dict[str, Any], refused: dict[str, str]) -> dict[str, Any]:
     """In the form received: given only names for whole nodes, the scheduler rejects every node."""
-    refused: dict[str, str] = result["refused"]
     fitting: dict[str, Any] = {"Nodes": None, "NodeNames": None}
     if asked.has("nodenames"):
         fitting["NodeNames"] = [name for name in call["nodeNames"] if name not in refused]

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fleetcrew.errors import JobError, invalid
 from fleetcrew.gateway import bodies, calls, json_patch, problems
 from fleetcrew.gateway.services import Shared, json_response
+from fleetcrew.jobs.interpret.result import InterpretResult
 from fleetcrew.jobs.request import Result
 
 _ENVELOPE = {"apiVersion": "config.karmada.io/v1alpha1", "kind": "ResourceInterpreterContext"}
@@ -46,10 +47,11 @@ async def interpret(
 
 
 def _fields(asked: dict[str, Any], result: Result) -> dict[str, Any]:
-    if "object" in result:
-        patch = list(json_patch.between(asked["object"], result["object"]))
+    answer = msgspec.convert(result, InterpretResult)
+    if answer.object is not None:
+        patch = list(json_patch.between(asked["object"], answer.object))
         encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
         return {"patchType": "JSONPatch", "patch": encoded} if patch else {}
-    if "rawStatus" in result and result["rawStatus"] is None:
+    if answer.raw_status is None:
         return {"rawStatus": {}}  # Karmada refuses a null
     return {key: value for key, value in result.items() if key not in ("operation", "interpreter")}

@@ -8,6 +8,7 @@ from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.validation import FromKube, Model, Text
 
 Result = dict[str, Any]
+"""A result as it leaves or enters a process. Within one, it has its kind's type."""
 
 SOURCE_KEYS = ("cluster", "objects", "clusters", "clusterSelector")
 

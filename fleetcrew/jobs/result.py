@@ -1,12 +1,46 @@
 """The base of every job's result, and the parts that several kinds share."""
 
 from collections.abc import Iterable
+from typing import Any, Generic, TypeVar
 
 import msgspec
+
+T = TypeVar("T")
 
 
 class Record(msgspec.Struct, rename="camel", frozen=True):
     """Results are stored, so a field that a later release adds needs a default."""
+
+    def as_builtins(self) -> dict[str, Any]:
+        written: dict[str, Any] = msgspec.to_builtins(self)
+        return written
+
+
+class ClusterFailure(Record, frozen=True):
+    code: str
+    message: str
+
+
+class FleetRow(Record, Generic[T], frozen=True, omit_defaults=True):
+    """Has either a result or an error."""
+
+    name: str
+    result: T | None = None
+    error: ClusterFailure | None = None
+
+
+class FleetResult(Record, Generic[T], frozen=True):
+    clusters: list[FleetRow[T]]
+
+    def as_builtins(self) -> dict[str, Any]:
+        """Each result converts itself, since some kinds have a cheaper way."""
+        rows = [
+            {"name": row.name, "result": row.result.as_builtins()}
+            if isinstance(row.result, Record)
+            else row.as_builtins()
+            for row in self.clusters
+        ]
+        return {"clusters": rows}
 
 
 class SkippedNodePool(Record, frozen=True):

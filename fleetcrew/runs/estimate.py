@@ -1,9 +1,6 @@
-import msgspec
-
 from fleetcrew.jobs.estimate import by_requirements
 from fleetcrew.jobs.estimate.request import EstimateRequest
 from fleetcrew.jobs.estimate.result import EstimateResult
-from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model import view as views
@@ -16,12 +13,7 @@ from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
 
-def run(request: EstimateRequest, context: Context) -> Result:
-    result: Result = msgspec.to_builtins(_estimate(request, context))
-    return result
-
-
-def _estimate(request: EstimateRequest, context: Context) -> EstimateResult:
+def run(request: EstimateRequest, context: Context) -> EstimateResult:
     source, wanted = context.open(request), request.replica_requirements
     if request.workload is not None:
         return _of_workload(request, Fields(request.workload, "workload"), source, context)
@@ -48,4 +40,4 @@ def _of_workload(
     return by_workload.estimate(workload, view, summary, options, warnings)
 
 
-KIND = Kind("estimate", EstimateRequest, run, reads=views.READS)
+KIND = Kind("estimate", EstimateRequest, EstimateResult, run, reads=views.READS)

@@ -12,10 +12,9 @@ from fleetcrew.jobs.evict.objects import NODE_SLO
 from fleetcrew.jobs.evict.past import Eviction, Pasts
 from fleetcrew.jobs.evict.pressure import Pressure
 from fleetcrew.jobs.evict.relief import Relief
-from fleetcrew.jobs.evict.report import NodeReport
 from fleetcrew.jobs.evict.request import BEST_EFFORT, OPTED_IN, EvictRequest
+from fleetcrew.jobs.evict.result import EvictResult, NodeReport
 from fleetcrew.jobs.evict.samples import Sample
-from fleetcrew.jobs.request import Result
 from fleetcrew.kube import times
 from fleetcrew.kube.pods import POD
 from fleetcrew.model.node import NODE
@@ -115,7 +114,7 @@ def plan(
     remembered: Mapping[str, Sequence[Eviction]],
     now: float | None,
     fleet_budget: int | None,
-) -> Result:
+) -> EvictResult:
     allowances = Allowances(request, fleet_budget)
     planned = (
         survey.relief(found, remembered.get(found.node, ()), now, allowances)
@@ -124,7 +123,7 @@ def plan(
     return report.result("Plan", (p.report() if isinstance(p, Relief) else p for p in planned))
 
 
-def run(request: EvictRequest, context: Context) -> Result:
+def run(request: EvictRequest, context: Context) -> EvictResult:
     if request.writes and not context.cluster(str(request.cluster)).snapshot:
         message = f"mode: {request.mode} needs the workers' guards; send the job through a gateway"
         raise JobError(message, "Forbidden")
@@ -144,4 +143,4 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
 
 
 _READS = (NODE, POD, PDB, samples.NODE_METRICS, samples.POD_METRICS, NODE_SLO, samples.KOORDINATOR)
-KIND = Kind("evict", EvictRequest, run, reads=_READS, permissions=_permissions)
+KIND = Kind("evict", EvictRequest, EvictResult, run, reads=_READS, permissions=_permissions)

@@ -1,7 +1,5 @@
-import msgspec
-
 from fleetcrew.jobs.fit.request import FitRequest
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import starting
@@ -10,7 +8,7 @@ from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
 
 
-def run(request: FitRequest, context: Context) -> Result:
+def run(request: FitRequest, context: Context) -> FitResult:
     from fleetcrew.jobs.fit import decision  # loads numpy and HiGHS, which the gateway never needs
 
     defaults, source = provision.defaults_for(request, context), context.open(request)
@@ -23,10 +21,7 @@ def run(request: FitRequest, context: Context) -> Result:
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
     view = starting.as_started(view, offers, provision.now_in(defaults, source))
     options = defaults.options(avoids_failing_nodes=False)
-    result: Result = msgspec.to_builtins(
-        decision.decide(request, workload, view, offers, options, warnings)
-    )
-    return result
+    return decision.decide(request, workload, view, offers, options, warnings)
 
 
-KIND = Kind("fit", FitRequest, run, reads=provision.KIND.reads)
+KIND = Kind("fit", FitRequest, FitResult, run, reads=provision.KIND.reads)

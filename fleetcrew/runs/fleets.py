@@ -3,14 +3,17 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fleetcrew import validation
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.request import SOURCE_KEYS, Request, Result
+from fleetcrew.jobs.request import SOURCE_KEYS, Request
+from fleetcrew.jobs.result import ClusterFailure, FleetResult, FleetRow
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
+
+T = TypeVar("T")
 
 # Reading is mostly waiting, but each cluster that is being read holds a page in memory.
 _THREADS = 64
@@ -67,26 +70,24 @@ def check(kind: Kind[Any], given: dict[str, Any], context: Context) -> Checked:
     return Checked([c.name for c in clusters], any(request.writes for request in requests))
 
 
-def row(name: str, outcome: object) -> Result:
-    if isinstance(outcome, JobError):
-        return {"name": name, "error": {"code": outcome.code, "message": outcome.message}}
-    return {"name": name, "result": outcome}
+def failed(name: str, error: JobError) -> FleetRow[Any]:
+    return FleetRow(name, error=ClusterFailure(error.code, error.message))
 
 
-def result(rows: list[Result]) -> Result:
-    return {"clusters": sorted(rows, key=lambda each: each["name"])}
+def result(rows: list[FleetRow[T]]) -> FleetResult[T]:
+    return FleetResult(sorted(rows, key=lambda row: row.name))
 
 
-def side_by_side(names: Sequence[str], ask: Callable[[str], Result]) -> Iterator[Result]:
+def side_by_side(names: Sequence[str], ask: Callable[[str], T]) -> Iterator[FleetRow[T]]:
     """The rows as they come. An executor's threads would hold up Ctrl-C for a silent cluster."""
-    waiting, rows = iter(list(names)), queue.SimpleQueue[Result]()
+    waiting, rows = iter(list(names)), queue.SimpleQueue[FleetRow[T]]()
 
     def work() -> None:
         for name in waiting:
             try:
-                rows.put(row(name, ask(name)))
+                rows.put(FleetRow(name, ask(name)))
             except JobError as error:
-                rows.put(row(name, error))
+                rows.put(failed(name, error))
 
     for _ in names[:_THREADS]:
         threading.Thread(target=work, name="fleet", daemon=True).start()

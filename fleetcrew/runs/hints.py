@@ -6,8 +6,8 @@ from fleetcrew.jobs.hints import published, report, reservations
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.request import HintsRequest
 from fleetcrew.jobs.hints.reservations import ByNode, Reserved
+from fleetcrew.jobs.hints.result import HintsResult
 from fleetcrew.jobs.hints.verdicts import Judge
-from fleetcrew.jobs.request import Result
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pods import POD
 from fleetcrew.model.pod import Pod
@@ -41,7 +41,7 @@ def with_given(request: HintsRequest, remembered: ByNode) -> dict[str, list[Rese
     return given
 
 
-def run(request: HintsRequest, context: Context, remembered: ByNode | None = None) -> Result:
+def run(request: HintsRequest, context: Context, remembered: ByNode | None = None) -> HintsResult:
     source = context.open(request)
     known, reserved = topologies(source), with_given(request, remembered or {})
     seen = {
@@ -59,4 +59,6 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
     return needed + binding if cluster and "bind" in cluster.allow else needed
 
 
-KIND = Kind("hints", HintsRequest, run, reads=(POD, *published.TYPES), permissions=_permissions)
+KIND = Kind(
+    "hints", HintsRequest, HintsResult, run, reads=(POD, *published.TYPES), permissions=_permissions
+)

@@ -8,6 +8,7 @@ from typing import Any
 from fleetcrew import settings
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.result import FleetResult, Record
 from fleetcrew.runs import configured, fleets, kinds
 from fleetcrew.runs.context import Context
 
@@ -26,7 +27,10 @@ def run(kind: str, request: dict[str, Any]) -> dict[str, Any]:
 def execute(
     kind_name: str, given: Any, context: Context, progress: FleetProgress = lambda *_: None
 ) -> Result:
-    kind = kinds.named(kind_name)
+    return _answer(kinds.named(kind_name), given, context, progress).as_builtins()
+
+
+def _answer(kind: kinds.Kind[Any], given: Any, context: Context, progress: FleetProgress) -> Record:
     try:
         if fleets.is_fleet_request(given):
             return _of_fleet(kind, given, context, progress)
@@ -39,17 +43,17 @@ def execute(
 
 def _of_fleet(
     kind: kinds.Kind[Any], given: dict[str, Any], context: Context, progress: FleetProgress
-) -> Result:
-    def ask(name: str) -> Result:
+) -> FleetResult[Record]:
+    def ask(name: str) -> Record:
         request = fleets.of_cluster(given, name)
-        return execute(kind.name, request, Context(context.settings, context.fleet))
+        return _answer(kind, request, Context(context.settings, context.fleet), progress)
 
     names, rows = fleets.check(kind, given, context).names, []
     unanswered = dict.fromkeys(names)
     progress(len(names), list(unanswered))
     for row in fleets.side_by_side(names, ask):
         rows.append(row)
-        del unanswered[row["name"]]
+        del unanswered[row.name]
         progress(len(names), list(unanswered))
     return fleets.result(rows)
 

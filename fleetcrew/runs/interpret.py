@@ -6,7 +6,7 @@ from fleetcrew.jobs.interpret import customization, decision
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION, Customization
 from fleetcrew.jobs.interpret.question import Question
 from fleetcrew.jobs.interpret.request import NEVER_CALLED, InterpretRequest, ObjectRef
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.interpret.result import InterpretResult
 from fleetcrew.kube import times, values
 from fleetcrew.kube.values import DEFAULT_NAMESPACE, ApiType
 from fleetcrew.lua import pool
@@ -23,7 +23,7 @@ _WORKLOADS = (
 )
 
 
-def run(request: InterpretRequest, context: Context) -> Result:
+def run(request: InterpretRequest, context: Context) -> InterpretResult:
     if request.operation == NEVER_CALLED:
         raise JobError(
             f"operation: Karmada never calls {NEVER_CALLED}, and it has no rules", "Unsupported"
@@ -37,7 +37,7 @@ def answer(
     source: Source | None,
     context: Context,
     object_key: str = "object",
-) -> Result:
+) -> InterpretResult:
     scripts = in_force(request, source, context)
     subject = request.object
     if subject is None:
@@ -120,4 +120,4 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
     return [Permission("get", group, _usual_plural(kind)) for group, kind in _readable(cluster)]
 
 
-KIND = Kind("interpret", InterpretRequest, run, permissions=_permissions)
+KIND = Kind("interpret", InterpretRequest, InterpretResult, run, permissions=_permissions)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from fleetcrew.errors import hint, invalid, quoted
 
 if TYPE_CHECKING:
-    from fleetcrew.jobs.request import Request, Result
+    from fleetcrew.jobs.request import Request
+    from fleetcrew.jobs.result import Record
     from fleetcrew.kube.values import ApiType
     from fleetcrew.runs.context import Context
     from fleetcrew.settings import Cluster
@@ -39,7 +40,8 @@ class Permission(NamedTuple):
 class Kind(Generic[R]):
     name: str
     request: type[R]
-    run: "Callable[[R, Context], Result]"
+    result: "type[Record]"
+    run: "Callable[[R, Context], Record]"
     reads: "tuple[ApiType, ...]" = ()
     """What it lists: `fleetcrew rbac` grants these, and `fleetcrew snapshot` saves them."""
     permissions: "Callable[[Cluster | None], list[Permission]]" = lambda _cluster: []

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from msgspec import UNSET
+
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.interpret import customization
 from fleetcrew.jobs.interpret.customization import Customization
@@ -60,8 +62,10 @@ class Reader:
             if workloads.is_built_in(manifest):
                 return manifests.built_in(manifest, position)
         answer = interpret.answer(asked, self._source, self._context, object_key=manifest.path)
-        needs = answer["replicaRequirements"] or {}
-        return manifests.scripted(manifest, answer["replicas"], needs, position)
+        needs = answer.replica_requirements
+        assert answer.replicas is not None
+        assert needs is not UNSET
+        return manifests.scripted(manifest, answer.replicas, needs or {}, position)
 
     def release(self, objects: Sequence[Any]) -> Release:
         """Of two workloads with one kind, namespace and name, the last counts."""

@@ -3,15 +3,13 @@ import time
 from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-
 from fleetcrew import validation
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, within
 from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.result import ProvisionResult
-from fleetcrew.jobs.request import Request, Result
+from fleetcrew.jobs.request import Request
 from fleetcrew.kube import times
 from fleetcrew.model import view as views
 from fleetcrew.model.source import Source
@@ -36,13 +34,12 @@ class Planned(NamedTuple):
     """As it was read, without the launches."""
 
 
-def run(request: ProvisionRequest, context: Context) -> Result:
+def run(request: ProvisionRequest, context: Context) -> ProvisionResult:
     if request.writes:
         if context.cluster(str(request.cluster)).snapshot:
             raise invalid("mode: a snapshot takes only Plan")
         raise JobError("mode: only workers launch; send this through a gateway", "Forbidden")
-    result: Result = msgspec.to_builtins(plan(request, context).result)
-    return result
+    return plan(request, context).result
 
 
 def plan(
@@ -147,4 +144,6 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
 
 
 _READS = (*views.READS, NODE_POOL)
-KIND = Kind("provision", ProvisionRequest, run, reads=_READS, permissions=_permissions)
+KIND = Kind(
+    "provision", ProvisionRequest, ProvisionResult, run, reads=_READS, permissions=_permissions
+)

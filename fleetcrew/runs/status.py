@@ -2,11 +2,13 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Protocol
 
+from msgspec.structs import replace
+
 from fleetcrew.errors import invalid, quoted, within
-from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status import grades
 from fleetcrew.jobs.status.history import History, Thresholds
 from fleetcrew.jobs.status.request import StatusRequest
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.pods import POD
 from fleetcrew.model.node import NODE, Node
@@ -54,11 +56,11 @@ def grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade
     return grades.table([])
 
 
-def _sums(request: StatusRequest, source: Source) -> Result:
+def _sums(request: StatusRequest, source: Source) -> StatusResult:
     return summarize(request, source, source.nodes()).result()
 
 
-def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> Result:
+def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> StatusResult:
     source, memory = context.open(request), memory or _ThisRunOnly()
     has_own_models = bool(request.resource_models) and "resourceModels" in context.given_keys
     if source.is_live:
@@ -77,7 +79,7 @@ def _of_live_cluster(
     cluster: "LiveCluster",
     memory: Memory,
     has_own_models: bool,
-) -> Result:
+) -> StatusResult:
     from fleetcrew.clusters import health
 
     thresholds = Thresholds(
@@ -90,15 +92,14 @@ def _of_live_cluster(
         history = history.without_grades()
     if probe.holds and history.is_reported_ready:
         enablements, discovery = health.api_enablements(cluster.server)
-        fields = health.version(cluster.server) | enablements
+        version = health.version(cluster.server)
         collected_at = memory.now()
-        fields |= _sums(request, cluster)
+        sums = _sums(request, cluster)
+        fields = replace(sums, kubernetes_version=version, api_enablements=enablements)
         if not has_own_models:
             memory.update(lambda past: past.after_collection(fields, collected_at, discovery))
         history = history.with_collection(fields, collected_at, discovery)
-    result = history.result()
-    result["observedReady"] = probe.holds
-    return result
+    return replace(history.result(), observed_ready=probe.holds)
 
 
-KIND = Kind("status", StatusRequest, run, reads=(NODE, POD))
+KIND = Kind("status", StatusRequest, StatusResult, run, reads=(NODE, POD))

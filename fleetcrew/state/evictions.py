@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction
-from fleetcrew.jobs.evict.report import NodeReport, Victim
+from fleetcrew.jobs.evict.result import NodeReport, Victim
 from fleetcrew.kube.values import Value
 from fleetcrew.queue import keys, records
 from fleetcrew.queue.connection import until_it_works

@@ -8,7 +8,7 @@ import redis
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.provision.launches import Launch
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
@@ -26,7 +26,7 @@ _guard = gate.guard("launching")
 class Order(msgspec.Struct, frozen=True):
     """What a job has planned. A later try goes on with it, under the same ids."""
 
-    result: Result
+    result: ProvisionResult
     launches: list[Launch]
     channel: str = ""
     """Set once every batch is in it."""

@@ -4,7 +4,10 @@ import json
 import time
 import uuid
 
+import msgspec
+
 from fleetcrew.jobs.status.history import Finding, History, Thresholds
+from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.queue import connection, intake, tries
 from fleetcrew.settings import Cluster, Settings
 from fleetcrew.state import gate
@@ -21,7 +24,8 @@ class Stored:
     def status(self, cluster, sums, age_seconds=0, fault=None):
         """A live cluster that was ready that long ago, and that has had this fault since."""
         then, at_once = time.time() - age_seconds, Thresholds(0, 0)
-        history = History().after_probe(_READY, then, at_once).after_collection(sums, then)
+        collected = msgspec.convert(sums, StatusResult)
+        history = History().after_probe(_READY, then, at_once).after_collection(collected, then)
         if fault:
             finding = Finding(False, "ClusterNotReachable", fault)
             history = history.after_probe(finding, time.time(), at_once)

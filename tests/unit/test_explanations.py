@@ -6,8 +6,9 @@ import fleetcrew
 from fleetcrew.gateway.page import explanations
 from fleetcrew.jobs.status.history import Finding, History, Thresholds
 from fleetcrew.stack import sample_fleet
-from tests.support import memory
+from tests.support import format_one, memory
 from tests.support.objects import deployment, node, pod
+from tests.support.provision import pool
 
 
 def explain(kind, result):
@@ -50,10 +51,10 @@ def test_an_eviction_says_whether_it_was_real_and_whether_it_was_enough(mode, he
 
 
 def test_a_launch_names_its_failures_and_the_pods_that_it_left_out():
-    pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "any"}}
-    objects = [pool, pod("small", cpu="1"), pod("huge", cpu="99")]
+    objects = [pool(), pod("small", cpu="1"), pod("huge", cpu="99")]
     plan = fleetcrew.run("provision", {"objects": objects, "instanceTypes": sample_fleet.catalog()})
-    failed = {"state": "Failed", "error": {"code": "Retryable", "message": "no answer"}}
+    launch = {"id": "a", "state": "Launched", "providerID": None, "error": None}
+    failed = launch | {"state": "Failed", "error": {"code": "Retryable", "message": "no answer"}}
 
     explained = explain("provision", plan | {"launches": [failed]})
 
@@ -62,14 +63,35 @@ def test_a_launch_names_its_failures_and_the_pods_that_it_left_out():
     )
     assert explained.lines[0].startswith("1 pod unplaced. InsufficientResources: needs cpu 99")
     assert explained.lines[1] == "1 node failed. Retryable: no answer"
-    launched = explain("provision", plan | {"launches": [{"state": "Launched"}]})
+    launched = explain("provision", plan | {"launches": [launch]})
     assert "1 on 1 new node for 0.2000 an hour, 1 unplaced." in launched.headline
+
+
+def test_a_fit_says_why_replicas_wait_and_how_many_could_preempt():
+    objects = [pool(), node("full", cpu="1")]
+    request = {"workload": deployment(cpu="2"), "instanceTypes": sample_fleet.catalog()}
+    result = fleetcrew.run("fit", {"objects": objects} | request)
+
+    lines = explain("fit", result | {"byPreemption": 1}).lines
+
+    assert lines[0] == "By preempting pods of lower priority, 1 more would run today."
+    assert lines[1] == f"1 do not run today: {result['whyPending'][0]['message']}."
+
+
+@pytest.mark.parametrize("kind", ["estimate", "provision", "fit"])
+def test_a_result_of_another_release_is_explained_with_its_warnings(kind):
+    earlier = format_one.read("snapshot-results.json")[kind]["result"]
+
+    explained = explain(kind, earlier | {"warnings": ["Mind this."], "forecast": 3})
+
+    assert explained.headline == explain(kind, earlier).headline != "Succeeded."
+    assert explained.lines[-1] == "Mind this."
 
 
 def test_the_faults_of_a_large_fleet_are_not_lost_among_its_answers():
     healthy = fleetcrew.run("status", {"objects": [node("a")]})
     probe = Finding(False, "ClusterNotReachable", "refused")
-    down = History().after_probe(probe, 1, Thresholds(0, 0)).result()
+    down = History().after_probe(probe, 1, Thresholds(0, 0)).result().as_builtins()
     parts = [{"name": f"c{number:02}", "result": healthy} for number in range(38)]
     parts += [
         {"name": "down", "result": down},

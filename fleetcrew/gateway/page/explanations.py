@@ -8,26 +8,13 @@ import msgspec
 from fleetcrew.gateway.page import results
 from fleetcrew.gateway.page.results import Explanation
 from fleetcrew.gateway.page.words import clipped, first_lines
+from fleetcrew.jobs.result import FleetResult, FleetRow
 from fleetcrew.kube.readable import counted
-from fleetcrew.kube.values import Value
 
 _CLUSTERS_SHOWN = 10
 _LONGEST_VALUE_BYTES = 100
 
-
-class _Failure(Value, frozen=True):
-    code: str
-    message: str
-
-
-class _Part(Value, frozen=True):
-    name: str
-    result: msgspec.Raw = msgspec.Raw(b"null")
-    error: _Failure | None = None
-
-
-class _MaybeFleet(Value, frozen=True):
-    clusters: list[_Part] | None = None
+_Unread = dict[str, msgspec.Raw]
 
 
 class _Answer(NamedTuple):
@@ -37,7 +24,7 @@ class _Answer(NamedTuple):
 
 def explain(kind: str, result: bytes) -> Explanation:
     try:
-        parts = msgspec.json.decode(result, type=_MaybeFleet).clusters
+        parts = msgspec.json.decode(result, type=FleetResult[_Unread]).clusters
     except msgspec.DecodeError:
         parts = None
     whole = _of_one_cluster(kind, result) if parts is None else _of_fleet(kind, parts)
@@ -45,16 +32,17 @@ def explain(kind: str, result: bytes) -> Explanation:
     return whole._replace(headline=clipped(whole.headline), lines=lines)
 
 
-def _of_one_cluster(kind: str, result: bytes | msgspec.Raw) -> Explanation:
+def _of_one_cluster(kind: str, result: bytes) -> Explanation:
     try:
-        return msgspec.json.decode(result, type=results.BY_KIND[kind]).explain()
+        shape, in_words = results.BY_KIND[kind]
+        return in_words(msgspec.json.decode(result, type=shape))
     except (KeyError, ValueError):  # a kind, or a shape, from another release's workers
         return _plainly(result)
 
 
-def _plainly(result: bytes | msgspec.Raw) -> Explanation:
+def _plainly(result: bytes) -> Explanation:
     try:
-        fields = msgspec.json.decode(result, type=dict[str, msgspec.Raw])
+        fields = msgspec.json.decode(result, type=_Unread)
     except msgspec.DecodeError:
         fields = {}
     short = [
@@ -65,11 +53,13 @@ def _plainly(result: bytes | msgspec.Raw) -> Explanation:
     return Explanation("Succeeded.", first_lines(short))
 
 
-def _of_fleet(kind: str, parts: list[_Part]) -> Explanation:
+def _of_fleet(kind: str, parts: list[FleetRow[_Unread]]) -> Explanation:
     if not parts:
         return Explanation("No cluster was selected.")
     failures = [f"{p.name} failed. {p.error.code}: {p.error.message}" for p in parts if p.error]
-    answers = [_Answer(p.name, _of_one_cluster(kind, p.result)) for p in parts if not p.error]
+    # Each is read alone, since workers of different releases may have answered.
+    written = {part.name: msgspec.json.encode(part.result) for part in parts if not part.error}
+    answers = [_Answer(name, _of_one_cluster(kind, result)) for name, result in written.items()]
     answers.sort(key=lambda answer: (not answer.explanation.concern, answer.explanation.rank))
     answered = [f"{cluster}: {explanation.headline}" for cluster, explanation in answers]
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.status import readiness, usage
+from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.history import Finding, History
+from fleetcrew.jobs.status.result import GradeCount, NodeSummary, StatusResult
 from fleetcrew.jobs.status.usage import Usage
 from fleetcrew.settings import Cluster, Settings
 
@@ -47,9 +47,13 @@ class Row:
     """Of the last scheduled status job, unless a later job has collected numbers."""
 
     @cached_property
+    def status(self) -> StatusResult:
+        return self.history.result()
+
+    @cached_property
     def standing(self) -> Standing:
         observed = self.history.observed
-        if readiness.is_ready(self.history.result()) is False:
+        if self.status.is_ready is False:
             return Standing.NOT_READY
         if self.failure:
             return Standing.FAILING
@@ -77,28 +81,27 @@ class Row:
         return faults
 
     @property
-    def nodes(self) -> dict[str, int] | None:
-        return self.history.collected.get("nodeSummary")
+    def nodes(self) -> NodeSummary | None:
+        return self.status.node_summary
 
     @cached_property
     def usages(self) -> dict[str, Usage]:
-        return usage.of_summary(self.history.collected.get("resourceSummary", {}))
+        return usage.of_summary(self.status.resource_summary)
 
     @property
     def gpus(self) -> list[Usage]:
         return [each for each in self.usages.values() if each.is_gpu]
 
     @property
-    def grades(self) -> list[dict[str, Any]]:
-        sums = self.history.collected.get("resourceSummary", {})
-        return list(sums.get("allocatableModelings", ()))
+    def grades(self) -> list[GradeCount]:
+        return self.status.grades
 
     @property
     def ungraded(self) -> dict[str, list[str]]:
         """The names of nodes, by the reason why they have no grade."""
         by_reason: dict[str, list[str]] = {}
-        for node in self.history.collected.get("ungradedNodes", ()):
-            by_reason.setdefault(node["reason"], []).append(node["name"])
+        for node in self.status.ungraded_nodes or ():
+            by_reason.setdefault(node.reason, []).append(node.name)
         return by_reason
 
 
@@ -126,8 +129,8 @@ def totals(rows: Sequence[Row]) -> Totals:
         standings=Counter(row.standing for row in rows),
         with_numbers=len(nodes),
         with_old_numbers=sum(row.has_old_numbers for row in rows),
-        nodes=sum(summary["totalNum"] for summary in nodes),
-        ready_nodes=sum(summary["readyNum"] for summary in nodes),
+        nodes=sum(summary.total_num for summary in nodes),
+        ready_nodes=sum(summary.ready_num for summary in nodes),
         cpu=usage.total("cpu", usages),
         memory=usage.total("memory", usages),
         gpu=usage.total("gpu", usages),

@@ -7,7 +7,7 @@ from fleetcrew.jobs.evict.allowances import Allowances
 from fleetcrew.jobs.evict.candidates import Candidate, Sorted
 from fleetcrew.jobs.evict.choice import Choice
 from fleetcrew.jobs.evict.pressure import Pressure
-from fleetcrew.jobs.evict.report import ABORTED, NodeReport, PassedOver, Pending, Victim
+from fleetcrew.jobs.evict.result import ABORTED, NodeReport, PassedOver, Pending
 
 
 class Relief:
@@ -61,7 +61,7 @@ class Relief:
         """With the victims still planned counted as if they had gone."""
         passed_over = (PassedOver(*c.pod.key, why) for c, why in self._choice.passed_over.items())
         return self._bare.with_pods(
-            map(Victim.of, self._accepted + self._choice.victims),
+            map(report.victim, self._accepted + self._choice.victims),
             self._pending,
             [*self._spared, *passed_over],
             self._aborted_because,

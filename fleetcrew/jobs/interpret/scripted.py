@@ -1,7 +1,7 @@
 """An operation answered by a customization's script."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -10,13 +10,13 @@ from fleetcrew.jobs.interpret import typed
 from fleetcrew.jobs.interpret.customization import Customization
 from fleetcrew.jobs.interpret.operations import OPERATIONS
 from fleetcrew.jobs.interpret.question import Question
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.interpret.result import BY_SCRIPT, InterpretResult, ReplicaNeeds
 from fleetcrew.lua import values
 from fleetcrew.lua.values import Reader, script_error
 from fleetcrew.lua.vm import Vm
 
 
-def answer(vm: Vm, customization: Customization, question: Question) -> Result:
+def answer(vm: Vm, customization: Customization, question: Question) -> InterpretResult:
     function = OPERATIONS[question.operation].function
     source = customization.script(question.operation)
     try:
@@ -26,7 +26,8 @@ def answer(vm: Vm, customization: Customization, question: Question) -> Result:
             raise
         raise script_error(f"{customization.title}: {error}") from None
     try:
-        return _RESULTS[question.operation](Reader(_references(question)), *returned)
+        reader = Reader(_references(question))
+        return _RESULTS[question.operation](question.operation, reader, *returned)
     except JobError as error:
         raise script_error(f"{customization.title}: the result of {function}: {error}") from None
 
@@ -55,39 +56,41 @@ def _expect(value: Any, *types: str) -> Any:
     return value
 
 
-def _replicas(reader: Reader, count: Any, wanted: Any) -> Result:
+def _replicas(operation: str, reader: Reader, count: Any, wanted: Any) -> InterpretResult:
     replicas = typed.replica_count(reader.read(_expect(count, "number")))
     wanted = reader.read(_expect(wanted, "table", "nil"))
-    requirements = None if wanted is None else typed.requirements(wanted)
-    return {"replicas": replicas, "replicaRequirements": requirements}
+    requirements = None if wanted is None else cast(ReplicaNeeds, typed.requirements(wanted))
+    return InterpretResult(operation, BY_SCRIPT, replicas, requirements)
 
 
-def _components(reader: Reader, listed: Any, _: Any) -> Result:
-    return {"components": typed.components(reader.read(_expect(listed, "table", "nil")) or [])}
+def _components(operation: str, reader: Reader, listed: Any, _: Any) -> InterpretResult:
+    components = typed.components(reader.read(_expect(listed, "table", "nil")) or [])
+    return InterpretResult(operation, BY_SCRIPT, components=components)
 
 
-def _object(reader: Reader, manifest: Any, _: Any) -> Result:
+def _object(operation: str, reader: Reader, manifest: Any, _: Any) -> InterpretResult:
     manifest = reader.read(_expect(manifest, "table"))
     if not (
         isinstance(manifest, dict) and isinstance(manifest.get("kind"), str) and manifest["kind"]
     ):
         raise invalid("expected an object with a `kind`")
-    return {"object": manifest}
+    return InterpretResult(operation, BY_SCRIPT, object=manifest)
 
 
-def _status(reader: Reader, status: Any, _: Any) -> Result:
-    return {"rawStatus": reader.read(_expect(status, "table"))}
+def _status(operation: str, reader: Reader, status: Any, _: Any) -> InterpretResult:
+    return InterpretResult(operation, BY_SCRIPT, raw_status=reader.read(_expect(status, "table")))
 
 
-def _health(_reader: Reader, healthy: Any, _: Any) -> Result:
-    return {"healthy": _expect(healthy, "boolean")}
+def _health(operation: str, _reader: Reader, healthy: Any, _: Any) -> InterpretResult:
+    return InterpretResult(operation, BY_SCRIPT, healthy=_expect(healthy, "boolean"))
 
 
-def _dependencies(reader: Reader, listed: Any, _: Any) -> Result:
-    return {"dependencies": typed.dependencies(reader.read(_expect(listed, "table")) or [])}
+def _dependencies(operation: str, reader: Reader, listed: Any, _: Any) -> InterpretResult:
+    dependencies = typed.dependencies(reader.read(_expect(listed, "table")) or [])
+    return InterpretResult(operation, BY_SCRIPT, dependencies=dependencies)
 
 
-_RESULTS: dict[str, Callable[[Reader, Any, Any], Result]] = {
+_RESULTS: dict[str, Callable[[str, Reader, Any, Any], InterpretResult]] = {
     "InterpretReplica": _replicas,
     "InterpretComponent": _components,
     "ReviseReplica": _object,

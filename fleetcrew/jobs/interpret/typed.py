@@ -10,6 +10,7 @@ from typing import Any
 
 from fleetcrew.errors import JobError, invalid, placed, quoted, within
 from fleetcrew.jobs.interpret.operations import MAX_REPLICAS
+from fleetcrew.jobs.interpret.result import Dependency
 from fleetcrew.kube import quantity, values
 from fleetcrew.kube.selectors import LabelSelector
 
@@ -130,13 +131,14 @@ def _check_selector(selector: LabelSelector) -> None:
 dependencies = _list_of(_dependency)
 
 
-def in_order(references: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+def in_order(references: Iterable[Dependency]) -> list[Dependency]:
     """Dependencies, sorted and without duplicates."""
 
-    def key(found: dict[str, Any]) -> tuple[str, ...]:
-        names = (found.get(field, "") for field in ("apiVersion", "kind", "namespace", "name"))
+    def key(found: Dependency) -> tuple[str, ...]:
+        names = found["apiVersion"], found["kind"], found.get("namespace", "")
         selector = found.get("labelSelector")
-        return *names, "" if selector is None else json.dumps(selector, sort_keys=True)
+        selected = "" if selector is None else json.dumps(selector, sort_keys=True)
+        return *names, found.get("name", ""), selected
 
     by_key = {key(found): found for found in references}
     return [by_key[each] for each in sorted(by_key)]

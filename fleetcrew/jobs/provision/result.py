@@ -44,6 +44,10 @@ class LaunchReport(Record, frozen=True):
     provider_id: str | None = msgspec.field(name="providerID")
     error: LaunchError | None
 
+    @property
+    def has_failed(self) -> bool:
+        return self.state == "Failed"
+
 
 class ProvisionResult(Record, frozen=True, kw_only=True):
     nodes: list[PlannedNode]
@@ -57,3 +61,18 @@ class ProvisionResult(Record, frozen=True, kw_only=True):
     warnings: list[str] = []
     launches: list[LaunchReport] | msgspec.UnsetType = msgspec.UNSET
     """Only in the mode Launch: one for each of `nodes`, in their order."""
+
+    @property
+    def is_launch(self) -> bool:
+        return self.launches is not msgspec.UNSET
+
+    @property
+    def ordered(self) -> list[LaunchReport]:
+        """The launches, of which a plan has none."""
+        return [] if self.launches is msgspec.UNSET else self.launches
+
+    @property
+    def bought(self) -> list[PlannedNode]:
+        """The nodes, without those whose launch has failed."""
+        failed = {position for position, each in enumerate(self.ordered) if each.has_failed}
+        return [node for position, node in enumerate(self.nodes) if position not in failed]

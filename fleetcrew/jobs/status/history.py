@@ -3,11 +3,11 @@
 Workers store these structs, so a field may be added but never renamed or removed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.status.result import ClusterCondition, ProbeFault, StatusResult
 from fleetcrew.kube import times
 from fleetcrew.kube.values import Value
 
@@ -22,14 +22,14 @@ class Condition(Value, frozen=True):
     finding: Finding
     since: float
 
-    def written(self, name: str) -> dict[str, str]:
-        return {
-            "type": name,
-            "status": str(self.finding.holds),
-            "reason": self.finding.reason,
-            "message": self.finding.message,
-            "lastTransitionTime": times.rfc3339(self.since),
-        }
+    def written(self, name: str) -> ClusterCondition:
+        return ClusterCondition(
+            type=name,
+            status=str(self.finding.holds),
+            reason=self.finding.reason,
+            message=self.finding.message,
+            last_transition_time=times.rfc3339(self.since),
+        )
 
 
 def _followed(previous: Condition | None, finding: Finding, now: float) -> Condition:
@@ -48,7 +48,7 @@ class History(Value, frozen=True):
     observed: Condition | None = None
     reported: Condition | None = None
     collected_at: float = 0
-    collected: dict[str, Any] = {}
+    collected: StatusResult | None = None
     discovery: Condition | None = None
 
     def after_probe(self, probe: Finding, now: float, thresholds: Thresholds) -> "History":
@@ -63,27 +63,29 @@ class History(Value, frozen=True):
         return replace(self, observed_at=now, observed=observed, reported=reported)
 
     def after_collection(
-        self, fields: Result, now: float, discovery: Finding | None = None
+        self, fields: StatusResult, now: float, discovery: Finding | None = None
     ) -> "History":
         """A slow job does not overwrite what a later one has collected."""
         return self if now < self.collected_at else self.with_collection(fields, now, discovery)
 
-    def with_collection(self, fields: Result, now: float, discovery: Finding | None) -> "History":
+    def with_collection(
+        self, fields: StatusResult, now: float, discovery: Finding | None
+    ) -> "History":
         """Fields that could not be collected this time keep their last values."""
+        fresh = {name: value for name, value in asdict(fields).items() if value is not None}
         return replace(
             self,
             collected_at=now,
-            collected=self.collected | fields,
+            collected=replace(self.collected or fields, **fresh),
             discovery=_followed(self.discovery, discovery, now) if discovery else self.discovery,
         )
 
     def without_grades(self) -> "History":
         """For a request with other models, to which the remembered grades do not apply."""
-        collected = {key: value for key, value in self.collected.items() if key != "ungradedNodes"}
-        if sums := collected.get("resourceSummary"):
-            collected["resourceSummary"] = {
-                key: value for key, value in sums.items() if key != "allocatableModelings"
-            }
+        if self.collected is None or (sums := self.collected.resource_summary) is None:
+            return self
+        sums = replace(sums, allocatable_modelings=None)
+        collected = replace(self.collected, resource_summary=sums, ungraded_nodes=None)
         return replace(self, collected=collected)
 
     @property
@@ -94,16 +96,19 @@ class History(Value, frozen=True):
         """Of the collected numbers, if there are any."""
         return round(max(now - self.collected_at, 0), 3) if self.collected else None
 
-    def result(self) -> Result:
+    def result(self) -> StatusResult:
+        collected = self.collected or StatusResult()
         if self.observed is None or self.reported is None:  # a snapshot is never probed
-            return self.collected
+            return collected
         conditions = [self.reported.written("Ready")]
         if self.discovery:
             conditions.append(self.discovery.written("CompleteAPIEnablements"))
         latest = self.observed.finding
-        result: Result = {"observedReady": latest.holds, "conditions": conditions}
-        if not latest.holds:  # `Ready` tells it only after its threshold
-            result["observedFault"] = {"reason": latest.reason, "message": latest.message}
-        if self.collected:
-            return {**result, "collectedAt": times.rfc3339(self.collected_at), **self.collected}
-        return result
+        return replace(
+            collected,
+            observed_ready=latest.holds,
+            conditions=conditions,
+            # `Ready` tells of a fault only after its threshold.
+            observed_fault=None if latest.holds else ProbeFault(latest.reason, latest.message),
+            collected_at=times.rfc3339(self.collected_at) if self.collected else None,
+        )

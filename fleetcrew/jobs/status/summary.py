@@ -3,8 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.status.grades import Grade
+from fleetcrew.jobs.status.result import (
+    GradeCount,
+    NodeSummary,
+    ResourceSums,
+    StatusResult,
+    UngradedNode,
+)
 from fleetcrew.kube import quantity, resources
 from fleetcrew.kube.quantity import Quantity
 from fleetcrew.kube.resources import PODS, Amounts
@@ -51,25 +57,22 @@ class ResourceSummary:
         room = resources.minus(resources.amounts(self.allocatable), self.allocated)
         return resources.minus(room, self.allocating)
 
-    def result(self) -> Result:
-        return {
-            "nodeSummary": {
-                "totalNum": len(self._nodes),
-                "readyNum": sum(node.is_ready for node in self._nodes),
-            },
-            "resourceSummary": {
-                "allocatable": {name: str(total) for name, total in self.allocatable.items()},
-                "allocated": resources.written(self.allocated),
-                "allocating": resources.written(self.allocating),
-                "allocatableModelings": [
-                    {"grade": grade.number, "count": self.nodes_in_grade[grade.number]}
+    def result(self) -> StatusResult:
+        return StatusResult(
+            node_summary=NodeSummary(
+                total_num=len(self._nodes), ready_num=sum(node.is_ready for node in self._nodes)
+            ),
+            resource_summary=ResourceSums(
+                allocatable={name: str(total) for name, total in self.allocatable.items()},
+                allocated=resources.written(self.allocated),
+                allocating=resources.written(self.allocating),
+                allocatable_modelings=[
+                    GradeCount(grade.number, self.nodes_in_grade[grade.number])
                     for grade in self.grades
                 ],
-            },
-            "ungradedNodes": [
-                {"name": name, "reason": reason} for name, reason in self._ungraded.items()
-            ],
-        }
+            ),
+            ungraded_nodes=[UngradedNode(name, reason) for name, reason in self._ungraded.items()],
+        )
 
 
 def _totals(lists: Iterable[Mapping[str, Quantity]]) -> dict[str, Quantity]:

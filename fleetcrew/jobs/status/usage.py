@@ -1,13 +1,12 @@
 """How much of each resource a status result says is requested. Terminal and page share this."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
+from fleetcrew.jobs.status.result import ResourceSums
 from fleetcrew.kube import quantity, readable
 
-_PARTS = ("allocated", "allocatable", "allocating")
 _FIRST_RESOURCES = ("cpu", "memory", "pods")
 # By name, since some other resources that are called gpu count percents or bytes.
 _WHOLE_GPU = re.compile(r"(nvidia|amd)\.com/gpu|gpu\.intel\.com/(i915|xe)")
@@ -72,12 +71,13 @@ class Usage:
         return round(min(nanos * 100 / max(self.offered_nanos, 1), 100), 1)
 
 
-def of_summary(sums: Mapping[str, Any]) -> dict[str, Usage]:
+def of_summary(sums: ResourceSums | None) -> dict[str, Usage]:
     """Every resource of a `resourceSummary` that is offered or asked for."""
-    named = {name for part in _PARTS for name in sums.get(part, ())}
+    parts = (sums.allocated, sums.allocatable, sums.allocating) if sums else ()
+    named = {name for part in parts for name in part}
     usages = {}
     for name in (*_FIRST_RESOURCES, *sorted(named.difference(_FIRST_RESOURCES))):
-        nanos = [quantity.parse(sums.get(part, {}).get(name, 0)).nanos for part in _PARTS]
+        nanos = [quantity.parse(part.get(name, 0)).nanos for part in parts]
         if any(nanos):
             usages[name] = Usage(name, *nanos)
     return usages

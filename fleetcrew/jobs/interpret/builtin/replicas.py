@@ -1,6 +1,8 @@
+from typing import cast
+
 from fleetcrew.errors import within
 from fleetcrew.jobs.interpret import typed
-from fleetcrew.jobs.request import Result
+from fleetcrew.jobs.interpret.result import ReplicaNeeds
 from fleetcrew.kube import workloads
 from fleetcrew.kube.fields import Fields
 
@@ -12,13 +14,13 @@ def count(kind: str, item: Fields, *, absent: int) -> int:
     return workloads.count(kind, item.at("spec"), absent=absent) if kind in SCALED else 1
 
 
-def of(kind: str, item: Fields) -> Result:
+def requirements(item: Fields) -> ReplicaNeeds | None:
     pod = workloads.pod_spec(item)
-    requirements = workloads.pod_requirements(pod)
-    if "nodeClaim" in requirements:
+    needs = workloads.pod_requirements(pod)
+    if "nodeClaim" in needs:
         with within(pod.path):
-            requirements["nodeClaim"] = typed.node_claim(requirements["nodeClaim"])
-    return {"replicas": count(kind, item, absent=0), "replicaRequirements": requirements or None}
+            needs["nodeClaim"] = typed.node_claim(needs["nodeClaim"])
+    return cast(ReplicaNeeds, needs) or None
 
 
 def revise(kind: str, item: Fields, replicas: int) -> None:
