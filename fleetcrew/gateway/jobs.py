@@ -42,11 +42,14 @@ def _accept(
 
 def _add_submit_route(kind: Kind[Any]) -> None:
     schema = {"$ref": f"#/components/schemas/{kind.request.__name__}"}
+    result = kind.result.__name__
 
     @router.post(
         f"/{kind.name}",
         operation_id=f"submit_{kind.name}",
         summary=kinds.SUMMARIES[kind.name],
+        description=f"The job's `result` is of the type {result}. For a fleet it has "
+        "`clusters`: a row for each, with `name` and either such a `result` or an `error`.",
         status_code=202,
         response_model=shapes.JobRecord,
         response_description="Accepted",
@@ -55,7 +58,8 @@ def _add_submit_route(kind: Kind[Any]) -> None:
             **problems.documented(409, 413, 415),
         },
         openapi_extra={
-            "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}
+            "requestBody": {"required": True, "content": {"application/json": {"schema": schema}}},
+            "x-result": {"$ref": f"#/components/schemas/{result}"},
         },
     )
     async def submit(

@@ -4,6 +4,7 @@ from importlib import metadata
 from typing import Any
 
 import jinja2
+import msgspec
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import HTMLResponse
@@ -23,8 +24,11 @@ def schema(app: FastAPI) -> dict[str, Any]:
         [(kind.request, "validation") for kind in kinds.every()],
         ref_template="#/components/schemas/{model}",
     )
+    _, results = msgspec.json.schema_components(
+        [kind.result for kind in kinds.every()], ref_template="#/components/schemas/{name}"
+    )
     models = document["components"]["schemas"]
-    models |= requests["$defs"]
+    models |= requests["$defs"] | results
     # FastAPI promises its own 422, where we answer 400.
     del models["HTTPValidationError"], models["ValidationError"]
     for operations in document["paths"].values():

@@ -62,6 +62,8 @@ def _operation(place, operation):
     ]
     required += [name for scheme in operation.get("security", ()) for name in scheme]
     yield f"{place}: operation {operation['operationId']}, requires [{', '.join(sorted(required))}]"
+    if "x-result" in operation:
+        yield from schemas.facts(f"{place} result", operation["x-result"], is_input=False)
     for name, parameter in parameters.items():
         yield from schemas.facts(f"{place} {name}", parameter["schema"])
     for media_type, content in body.get("content", {}).items():
