@@ -10,8 +10,9 @@ from collections import Counter
 import pytest
 
 import fleetcrew
+from tests.support import processes
 from tests.support.control_plane import ControlPlane
-from tests.support.differential import draw, pending, plans, run
+from tests.support.differential import draw, mutants, pending, plans, run
 from tests.support.kube import KubeApi
 
 SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
@@ -34,7 +35,8 @@ def plane(tmp_path, cleanup, monkeypatch):
 
 
 def test_fit_counts_the_replicas_that_really_run(plane, seed):
-    trials = draw.trials(seed, TRIALS)
+    run.build(plane, trials := draw.trials(seed, TRIALS))
+    snapshot = json.loads(processes.fleetcrew("snapshot", "--cluster", "live").stdout)
 
     outcomes = run.run(plane, trials, "live")
 
@@ -44,6 +46,7 @@ def test_fit_counts_the_replicas_that_really_run(plane, seed):
         draws = Counter(name for trial in trials for name in trial.features)
         assert [feature.name for feature in draw.FEATURES if draws[feature.name] < 2] == []
         assert sum(0 < outcome.running < outcome.replicas for outcome in outcomes) > 0.6 * TRIALS
+        assert mutants.unnoticed(snapshot, outcomes) == []
 
 
 def test_the_scheduler_binds_each_pod_where_provision_plans_it(plane, seed):

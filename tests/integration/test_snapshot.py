@@ -21,7 +21,9 @@ DEFAULTS = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "1"}}]}
 def _populated(kube):
     kube.grant_printed_role()
     kube.kubectl("apply", "-f", format_one.FOLDER / "role.yaml")
-    kube.kubectl("create", "clusterrolebinding", "old", "--clusterrole=fleetcrew", "--user=stranger")
+    kube.kubectl(
+        "create", "clusterrolebinding", "old", "--clusterrole=fleetcrew", "--user=stranger"
+    )
     until(lambda: kube.request("GET", "/api/v1/nodes", user="stranger").status == 200)
     kube.create(host("a"), *(pod(f"p{n}", "elsewhere") for n in range(PODS)))
     metadata = {"name": "defaults", "namespace": "default"}

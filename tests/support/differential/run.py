@@ -44,7 +44,7 @@ class Outcome:
 
 
 def run(plane, trials, cluster):
-    build(plane, trials)
+    """`build` comes first."""
     answers = [_ask(trial, cluster) for trial in trials]
 
     def unfinished(state):
