@@ -34,7 +34,7 @@ def command(
     target = Target(**where)
     documents = target.manifests(filename)
     with inputs.reading(filename):
-        pod, unread = manifests.only_pod(documents)
+        pod, unread = manifests.only_pod(documents, target)
     for title in unread:
         terminal.complain(f"warning: {title} is left out: hints reads only built-in kinds")
     request = {
@@ -67,6 +67,7 @@ def show(title: str, result: HintsResult) -> None:
     if others:
         display.line()
         display.groups(["Other nodes", ">Nodes", ""], others)
+    answers.show_warnings(result.warnings)
 
 
 def _draw(node: NodeVerdict) -> None:

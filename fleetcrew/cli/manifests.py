@@ -54,14 +54,15 @@ def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) 
     }
 
 
-def only_pod(documents: list[Any]) -> tuple[dict[str, Any], list[str]]:
+def only_pod(documents: list[Any], target: Target) -> tuple[dict[str, Any], list[str]]:
     """A Pod, or the template of a built-in workload; and the workloads that are left out."""
     found = [Fields(each) for each in object_lists.of_documents(documents)]
     for manifest in found:
         manifests.check_version(manifest)
     unread = [m for m in found if manifests.may_make_pods(m) and not workloads.is_built_in(m)]
     workload = _only(Sorted(list(filter(workloads.is_built_in, found)), unread, []))
-    return workloads.pod_template(workload).raw, list(map(manifests.title, unread))
+    pod = with_namespace(workloads.pod_template(workload), target.namespace_of(workload.raw))
+    return pod, list(map(manifests.title, unread))
 
 
 def with_namespace(manifest: Fields, namespace: Any) -> dict[str, Any]:

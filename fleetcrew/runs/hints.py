@@ -11,7 +11,9 @@ from fleetcrew.jobs.hints.verdicts import Judge
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pods import POD
 from fleetcrew.model.pod import Pod
-from fleetcrew.model.source import Source
+from fleetcrew.model.policies import LIMIT_RANGE, LimitRange
+from fleetcrew.model.source import ListForbiddenError, Source
+from fleetcrew.model.view import ClusterView
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.settings import Cluster
@@ -43,12 +45,25 @@ def with_given(request: HintsRequest, remembered: ByNode) -> dict[str, list[Rese
 
 def run(request: HintsRequest, context: Context, remembered: ByNode | None = None) -> HintsResult:
     source = context.open(request)
+    request, warnings = _admitted(request, source)
     known, reserved = topologies(source), with_given(request, remembered or {})
     seen = {
         node: reservations.seen_among(entries, bound_pods(source, node) if node in known else [])
         for node, entries in reserved.items()
     }
-    return report.result(request, Judge(request, time.time()).all(known, seen))
+    return report.result(request, Judge(request, time.time()).all(known, seen), warnings)
+
+
+def _admitted(request: HintsRequest, source: Source) -> tuple[HintsRequest, list[str]]:
+    """A pod with a uid has been through admission already."""
+    if request.pod.metadata.uid:
+        return request, []
+    try:
+        ranges = source.objects(LIMIT_RANGE, LimitRange, request.pod.namespace)
+    except ListForbiddenError:
+        return request, ClusterView(forbidden=[LIMIT_RANGE]).warnings
+    ranges.sort(key=lambda each: each.name)
+    return request.model_copy(update={"pod": request.pod.with_defaults(ranges)}), []
 
 
 def _permissions(cluster: Cluster | None) -> list[Permission]:
@@ -60,5 +75,10 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
 
 
 KIND = Kind(
-    "hints", HintsRequest, HintsResult, run, reads=(POD, *published.TYPES), permissions=_permissions
+    "hints",
+    HintsRequest,
+    HintsResult,
+    run,
+    reads=(POD, LIMIT_RANGE, *published.TYPES),
+    permissions=_permissions,
 )

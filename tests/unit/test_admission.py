@@ -184,3 +184,22 @@ def test_a_daemon_set_on_a_new_node_is_as_large_as_its_running_pods():
         return new["instanceType"]
 
     assert [bought(agent), bought(agent, injected), bought(injected)] == ["small", "large", "large"]
+
+
+def test_a_limit_range_can_make_a_pod_one_whose_cpus_are_pinned():
+    cpus = {"cpu": {"capacity": "8", "allocatable": "8", "available": "8"}}
+    machine = {"name": "a", "provider": "kubelet", "topologyManagerPolicy": "single-numa-node"}
+    request = {
+        "pod": pod("db"),
+        "machines": [machine | {"numaNodes": [{"id": 0, "resources": cpus}]}],
+    }
+
+    def allocations(*objects):
+        return fleetcrew.run("hints", request | {"objects": list(objects)})["nodes"][0][
+            "allocations"
+        ]
+
+    assert allocations() == []
+    assert allocations(limit_range(default={"cpu": "2", "memory": "1Gi"})) == [
+        {"id": 0, "resources": {"cpu": "2"}}
+    ]

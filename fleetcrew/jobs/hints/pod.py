@@ -1,12 +1,17 @@
 """The pod of a request. Its shape is public, and workers store it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.kube import pod_request, resources
 from fleetcrew.kube.pods import Container, Resources
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import Metadata, Object, Value
+from fleetcrew.model.policies import LimitRange
+from fleetcrew.scheduling.admission import limit_ranges
 
 
 class _Metadata(Metadata, frozen=True):
@@ -41,6 +46,14 @@ class AskedPod(Object, frozen=True):
         with within("spec.resources"):
             pod_request.declared_nanos(self.spec.resources)
         self.needs()
+
+    def with_defaults(self, ranges: Sequence[LimitRange]) -> "AskedPod":
+        """A LimitRange can make a pod Guaranteed, and so one whose CPUs are pinned."""
+        apps, inits = (
+            tuple(limit_ranges.with_defaults(container, ranges) for container in containers)
+            for containers in (self.spec.containers, self.spec.init_containers)
+        )
+        return replace(self, spec=replace(self.spec, containers=apps, init_containers=inits))
 
     def needs(self) -> list[Need]:
         """In the order in which the kubelet admits them."""

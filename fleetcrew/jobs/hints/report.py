@@ -23,14 +23,14 @@ from fleetcrew.jobs.hints.verdicts import Verdict
 from fleetcrew.kube import resources
 
 
-def result(request: HintsRequest, verdicts: Iterable[Verdict]) -> HintsResult:
+def result(request: HintsRequest, verdicts: Iterable[Verdict], warnings: list[str]) -> HintsResult:
     by_admission: dict[int, NodeVerdict] = {}
     nodes = []
     for verdict in list(verdicts):  # the list keeps each admission, and so its id, alive
         if (alike := by_admission.get(id(verdict.admission))) is None:
             alike = by_admission[id(verdict.admission)] = _node(verdict, request)
         nodes.append(replace(alike, name=verdict.name))
-    return HintsResult(nodes)
+    return HintsResult(nodes, warnings)
 
 
 def _node(verdict: Verdict, request: HintsRequest) -> NodeVerdict:

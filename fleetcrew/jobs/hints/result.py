@@ -58,6 +58,7 @@ class NodeVerdict(BriefVerdict, frozen=True, kw_only=True):
 
 class HintsResult(Record, frozen=True):
     nodes: list[NodeVerdict]
+    warnings: list[str] = []
 
     def as_builtins(self) -> dict[str, Any]:
         """Nodes that were judged as one share their lists, and differ only in their names.
@@ -70,4 +71,4 @@ class HintsResult(Record, frozen=True):
             if (written := alike.get(id(node.containers))) is None:
                 written = alike[id(node.containers)] = node.as_builtins()
             nodes.append(written | {"name": node.name})
-        return {"nodes": nodes}
+        return {"nodes": nodes, "warnings": self.warnings}
