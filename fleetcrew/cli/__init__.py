@@ -32,6 +32,7 @@ _SECTIONS = {
     "Operate it": {
         "jobs": "List a gateway's jobs, or show one.",
         "actions": "List what was written to clusters.",
+        "launches": "List the machines that fleetcrew runs.",
         "pause": "Stop writes to a cluster, or to the fleet.",
         "resume": "Let paused writes go on.",
         "rbac": "Print the least role that fleetcrew needs in a cluster.",

@@ -127,6 +127,8 @@ class LiveCluster(Source):
         query = {"limit": str(_PAGE_SIZE)}
         if listing.field_selector:
             query["fieldSelector"] = listing.field_selector
+        if listing.label_selector:
+            query["labelSelector"] = listing.label_selector
         while True:
             yield (page := _decode(self.server.read(path, query), listing, path))
             if not page.metadata.token:

@@ -118,6 +118,37 @@ class ActionList(Model):
     next: str | None
 
 
+class LaunchEntry(Model):
+    cluster: str
+    id: str
+    state: str
+    """Planned, Launched, Registered, Initialized, Cordoned, Deleting or Failed."""
+    node: str | None
+    provider_id: str | None = Field(alias="providerID")
+    node_pool: str
+    instance_type: str
+    zone: str
+    capacity_type: str
+    price: float | None
+    """Per hour, as the catalog gave it. Null if the catalog lacks the machine's offering."""
+    age_seconds: float
+    error: Failure | None
+
+
+class SetAsideEntry(Model):
+    cluster: str
+    subject: str
+    """offering, instanceType or pod."""
+    name: str
+    until: str
+    message: str
+
+
+class LaunchList(Model):
+    launches: list[LaunchEntry]
+    set_aside: list[SetAsideEntry]
+
+
 def moment(seconds: float | None) -> str | None:
     return times.rfc3339(seconds, precision="milliseconds") if seconds else None
 

@@ -26,5 +26,10 @@ ALIASES = {
 """What the kubelet, the cloud and its disk driver add to a node once it runs."""
 
 
+def known_labels(labels: dict[str, str]) -> dict[str, str]:
+    """An empty zone is one that the provider does not know, and so no zone."""
+    return {key: value for key, value in labels.items() if value or key != ZONE}
+
+
 def with_aliases(labels: dict[str, str]) -> dict[str, str]:
     return {alias: labels[key] for alias, key in ALIASES.items() if key in labels} | labels

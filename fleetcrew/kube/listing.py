@@ -14,6 +14,7 @@ class Listing(Generic[T]):
     shape: type[T]
     namespace: str | None = None
     field_selector: str | None = None
-    """Saves a server work. A snapshot ignores it, so the job must not rely on it."""
+    label_selector: str | None = None
+    """The two save a server work. A snapshot ignores them, so the job must not rely on them."""
     skimmed_as: type[T] | None = None
     """A shape that is quicker to decode a page into, and that a source may give instead."""

@@ -72,6 +72,10 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     annotations: Mapping[str, str] = {}
     awaits_node: bool = False
     """Whether a plan is to find it a place."""
+    promised_node: str = ""
+    """A node that was bought for it, and on which a plan therefore counts it."""
+    hold: str = ""
+    """Why no node may be bought for it now."""
     follows_previous: bool = False
     """Whether it is created only once the pod listed before it runs, as in a StatefulSet."""
     nominated_node: str = ""

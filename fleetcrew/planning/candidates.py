@@ -13,6 +13,7 @@ from fleetcrew.kube.labels import (
     POOL,
     STARTED,
     ZONE,
+    known_labels,
     with_aliases,
 )
 from fleetcrew.kube.pod_spec import PodSpec
@@ -98,7 +99,7 @@ def _allowed(
         ):
             continue
         labels = offer.labels | free | template.metadata.labels | STARTED | {POOL: pool.name}
-        matched = with_aliases(labels) | {HOSTNAME: _UNNAMED}
+        matched = with_aliases(known_labels(labels)) | {HOSTNAME: _UNNAMED}
         if all(requirement.matches(matched) for requirement in template.spec.requirements):
             yield offer, labels, matched
 

@@ -95,11 +95,11 @@ class InstanceType(Value, frozen=True):
         """A catalog has no key for these. Only a provider's own types can have any."""
         return ()
 
-    def without(self, sold_out: Container[str]) -> "InstanceType":
-        """With the offerings of these keys unavailable."""
+    def without(self, set_aside: Container[str]) -> "InstanceType":
+        """With the offerings of these keys unavailable, or all of them if its name is one."""
         offerings = tuple(
             replace(each, available=False)
-            if offering_key(self.name, each.labels()) in sold_out
+            if self.name in set_aside or offering_key(self.name, each.labels()) in set_aside
             else each
             for each in self.offerings
         )

@@ -25,8 +25,16 @@ class _Template(Value, frozen=True):
     spec: _NodeSpec = _NodeSpec()
 
 
+class Budget(Value, frozen=True):
+    nodes: str | int = "10%"
+    reasons: tuple[str, ...] = ()
+    schedule: str = ""
+    duration: str = ""
+
+
 class _Disruption(Value, frozen=True):
     consolidate_after: str = "5m"
+    budgets: tuple[Budget, ...] = ()
 
 
 class _Spec(Value, frozen=True):

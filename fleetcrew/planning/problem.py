@@ -81,7 +81,10 @@ class Problem:
         self.is_available = np.array([c.is_available for c in self.candidates], dtype=bool)
         self.checks = self._checks()
         self.viable = {
-            pods: self.checks[pods].passed & self.holding(self.need[pods]) & self.is_available
+            pods: self.checks[pods].passed
+            & self.holding(self.need[pods])
+            & self.is_available
+            & (not pods.hold)
             for pods in self.classes
         }
         self.component = _components([pods for pods in self.classes if pods.is_ruled])

@@ -17,6 +17,8 @@ NO_NODE_POOL = "NoNodePool"
 
 def obstacle(draft: Draft, pods: EquivalenceClass) -> Obstacle:
     """The first constraint that leaves no candidate."""
+    if pods.hold:
+        return Obstacle("HeldBack", pods.hold)
     problem, checks = draft.problem, draft.problem.checks[pods]
     remaining = np.ones(len(problem.candidates), dtype=bool)
     for passed, reason, message in (

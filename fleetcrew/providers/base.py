@@ -3,12 +3,12 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.errors import JobError, invalid
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.planning.catalog import InstanceType
 
 
@@ -30,28 +30,26 @@ class FatalError(ProviderError):
     code = "Fatal"
 
 
-class Machine(NamedTuple):
-    provider_id: str
-    """Empty until the provider knows it."""
-    is_removable: bool = True
-
-
 class Provider(ABC):
+    deletes_nodes = False
+    """Whether it deletes a machine's Node itself, after a drain of its own."""
+
     def instance_types(self) -> list[InstanceType]:
         raise invalid("instanceTypes: give a catalog in the request, or in the cluster's settings")
 
     @abstractmethod
-    def create(self, launch: Launch) -> Machine:
-        """Called from many threads at once."""
+    def create(self, launch: Launch) -> str:
+        """Gives the provider id, if that is known yet. Called from many threads at once."""
 
     @abstractmethod
-    def find(self, launch_id: str) -> Machine | None: ...
+    def machines(self) -> list[Machine]:
+        """All that bear a launch's id, and the strays, from one listing."""
 
     @abstractmethod
     def delete(self, launch_id: str) -> None: ...
 
     def confirm(self, launch_id: str) -> None:  # noqa: B027
-        """The machine that `find` gives has registered as this launch's."""
+        """The machine that `machines` gave is about to register as this launch's."""
 
 
 @contextlib.contextmanager

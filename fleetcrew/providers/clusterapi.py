@@ -2,21 +2,22 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError, within
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.kube import values
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
 from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.providers import base
-from fleetcrew.providers.base import Machine, api_errors, require
+from fleetcrew.providers.base import api_errors, require
 from fleetcrew.providers.machine_groups import (
     DELETE_MACHINE,
     LAUNCH,
@@ -38,6 +39,8 @@ log = logging.getLogger(__name__)
 
 
 class ClusterApi(base.Provider):
+    deletes_nodes = True
+
     def __init__(self, management: LiveCluster, settings: schema.Provider) -> None:
         self._cluster, self._settings = management, settings
         self._namespace = str(settings.namespace)
@@ -60,7 +63,7 @@ class ClusterApi(base.Provider):
                 raise JobError("the provider's `prices` has none for it", "InvalidRequest")
             return group.instance_type(price, lambda: self._template(group).at("status"))
 
-    def create(self, launch: Launch) -> Machine:
+    def create(self, launch: Launch) -> str:
         def grow(groups: list[Group]) -> Change | None:
             group = next((each for each in groups if each.name == launch.instance_type), None)
             if group is None:
@@ -73,16 +76,11 @@ class ClusterApi(base.Provider):
             return group, group.replicas + 1, entries
 
         self._update(grow)
-        return Machine("")
+        return ""
 
-    def find(self, launch_id: str) -> Machine | None:
+    def machines(self) -> list[Machine]:
         with api_errors():
-            for group in self._groups():
-                machine, entry = group.machine_of(launch_id), group.entries.get(launch_id)
-                if machine or (entry and not entry.machine):
-                    provider_id = machine.at("spec").text("providerID") if machine else ""
-                    return Machine(provider_id, group.replicas > group.least or entry is None)
-        return None
+            return [each for group in self._groups() for each in _machines_of(group)]
 
     def confirm(self, launch_id: str) -> None:
         def fix(groups: list[Group]) -> Change | None:
@@ -164,3 +162,14 @@ class ClusterApi(base.Provider):
         if (api_type := self._cluster.served_in_group(GROUP, kind)) is None:
             raise self._cluster.unavailable(f"it does not serve {GROUP} {kind}")
         return api_type
+
+
+def _machines_of(group: Group) -> Iterator[Machine]:
+    for launch_id, entry in group.entries.items():
+        if (machine := group.machine_of(launch_id)) or not entry.machine:
+            yield Machine(
+                launch_id=launch_id,
+                provider_id=machine.at("spec").text("providerID") if machine else "",
+                instance_type=group.name,
+                is_removable=group.replicas > group.least,
+            )

@@ -1,5 +1,6 @@
 """EC2 instances, each from an instant fleet of one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import boto3
@@ -7,12 +8,12 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
+from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch, digest
+from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
 from fleetcrew.providers.base import (
     FatalError,
     InsufficientCapacityError,
-    Machine,
     Provider,
     ProviderError,
     RetryableError,
@@ -28,7 +29,14 @@ _NO_CAPACITY = {
     "InsufficientFreeAddressesInSubnet",
     "Unsupported",
 }
-_PASSING = {"RequestLimitExceeded", "InternalError", "ServiceUnavailable", "Unavailable"}
+_PASSING = {
+    "RequestLimitExceeded",
+    "InternalError",
+    "ServiceUnavailable",
+    "Unavailable",
+    "IdempotentParameterMismatch",  # an earlier try, by a release with other tags, has a machine
+}
+_CLUSTER, _POOL, _DIGEST = (f"fleetcrew.io/{name}" for name in ("cluster", "node-pool", "labels"))
 # A repeat must pass the write gate, so botocore makes none.
 _CONFIG = Config(
     connect_timeout=10, read_timeout=30, retries={"total_max_attempts": 1}, max_pool_connections=32
@@ -36,8 +44,10 @@ _CONFIG = Config(
 
 
 class Ec2(Provider):
-    def __init__(self, settings: schema.Provider) -> None:
+    def __init__(self, cluster: str, settings: schema.Provider) -> None:
         self._settings = settings
+        # Two fleets in one account may share a cluster's name, but not the template that joins it.
+        self._owner = f"{cluster}/{settings.launch_template}"
         where = {"region_name": settings.region, "endpoint_url": settings.endpoint_url}
         try:
             self.client = boto3.Session().client("ec2", config=_CONFIG, **where)
@@ -46,9 +56,9 @@ class Ec2(Provider):
                 f"the provider ec2 cannot start: {error}", "ClusterUnavailable"
             ) from None
 
-    def create(self, launch: Launch) -> Machine:
-        if machine := self.find(launch.id):
-            return machine
+    def create(self, launch: Launch) -> str:
+        for instance in self._running(launch.id):
+            return self._machine(instance).provider_id
         zone = launch.labels[ZONE]
         if (subnet := self._settings.subnets.get(zone)) is None:
             raise InsufficientCapacityError(f"the provider's `subnets` has none for {zone}")
@@ -67,34 +77,62 @@ class Ec2(Provider):
                     "Overrides": [{"InstanceType": launch.instance_type, "SubnetId": subnet}],
                 }
             ],
-            TagSpecifications=[
-                {"ResourceType": "instance", "Tags": [{"Key": LAUNCH_ID, "Value": launch.id}]}
-            ],
+            TagSpecifications=[{"ResourceType": "instance", "Tags": self._tags(launch)}],
         )
         for group in fleet.get("Instances", ()):
             for instance_id in group["InstanceIds"]:
-                return _machine(zone, instance_id)
+                return _provider_id(zone, instance_id)
         for error in fleet.get("Errors", ()):
             raise _failure(error.get("ErrorCode", ""), error.get("ErrorMessage", ""))
         raise RetryableError("CreateFleet gave neither an instance nor an error")
 
-    def find(self, launch_id: str) -> Machine | None:
-        for instance in self._instances(launch_id):
-            return _machine(instance["Placement"]["AvailabilityZone"], instance["InstanceId"])
-        return None
+    def machines(self) -> list[Machine]:
+        return [self._machine(each) for each in self._instances("tag-key", LAUNCH_ID)]
 
     def delete(self, launch_id: str) -> None:
-        if ids := [instance["InstanceId"] for instance in self._instances(launch_id)]:
+        if ids := [instance["InstanceId"] for instance in self._running(launch_id)]:
             self._call("terminate_instances", InstanceIds=ids)
 
-    def _instances(self, launch_id: str) -> list[dict[str, Any]]:
-        tagged = [{"Name": f"tag:{LAUNCH_ID}", "Values": [launch_id]}]
-        return [
-            instance
-            for reservation in self._call("describe_instances", Filters=tagged)["Reservations"]
-            for instance in reservation["Instances"]
-            if instance["State"]["Name"] != "terminated"
-        ]
+    def _tags(self, launch: Launch) -> list[dict[str, str]]:
+        tags = {
+            LAUNCH_ID: launch.id,
+            _CLUSTER: self._owner,
+            _POOL: launch.pool,
+            _DIGEST: digest(launch.labels),
+        }
+        return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+    def _machine(self, instance: dict[str, Any]) -> Machine:
+        tags, state = {t["Key"]: t["Value"] for t in instance["Tags"]}, instance["State"]["Name"]
+        return Machine(
+            launch_id=tags[LAUNCH_ID],
+            provider_id=_provider_id(
+                zone := instance["Placement"]["AvailabilityZone"], instance["InstanceId"]
+            ),
+            instance_type=instance["InstanceType"],
+            zone=zone,
+            capacity_type="spot" if instance.get("InstanceLifecycle") == "spot" else "on-demand",
+            pool=tags.get(_POOL, ""),
+            digest=tags.get(_DIGEST, ""),
+            created_at=instance["LaunchTime"].timestamp(),
+            is_of_this_cluster=tags.get(_CLUSTER) == self._owner,
+            is_leaving=state == "shutting-down",
+            is_gone=state == "terminated",
+        )
+
+    def _running(self, launch_id: str) -> list[dict[str, Any]]:
+        found = self._instances(f"tag:{LAUNCH_ID}", launch_id)
+        return [instance for instance in found if instance["State"]["Name"] != "terminated"]
+
+    def _instances(self, name: str, value: str) -> Iterator[dict[str, Any]]:
+        asked: dict[str, Any] = {"Filters": [{"Name": name, "Values": [value]}], "MaxResults": 1000}
+        while True:
+            page = self._call("describe_instances", **asked)
+            for reservation in page["Reservations"]:
+                yield from reservation["Instances"]
+            if not page.get("NextToken"):
+                return
+            asked["NextToken"] = page["NextToken"]
 
     def _call(self, operation: str, **parameters: Any) -> Any:
         try:
@@ -107,8 +145,8 @@ class Ec2(Provider):
             raise RetryableError(str(error)) from error
 
 
-def _machine(zone: str, instance_id: str) -> Machine:
-    return Machine(f"aws:///{zone}/{instance_id}")
+def _provider_id(zone: str, instance_id: str) -> str:
+    return f"aws:///{zone}/{instance_id}"
 
 
 def _failure(code: str, message: str, is_definite: bool = True) -> ProviderError:

@@ -1,13 +1,17 @@
 """Nodes without machines, which KWOK keeps ready. For rehearsals."""
 
+import msgspec
+
 from fleetcrew.clusters.live import LiveCluster, path_of
-from fleetcrew.jobs.provision import launches
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching import nodes
+from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch, node_name
+from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.kube.labels import HOSTNAME
-from fleetcrew.model.node import NODE
+from fleetcrew.kube.listing import Listing
+from fleetcrew.model.node import NODE, Node
 from fleetcrew.planning import catalog
 from fleetcrew.planning.catalog import InstanceType
-from fleetcrew.providers.base import Machine, Provider, api_errors, require
+from fleetcrew.providers.base import Provider, api_errors, require
 
 _CPU_PRICE, _GIBIBYTE_PRICE = 0.03, 0.004
 
@@ -21,8 +25,8 @@ class Kwok(Provider):
         sizes = [(cpus, cpus * ratio) for cpus in (2, 4, 8, 16, 32, 64) for ratio in (2, 4, 8)]
         return [_instance_type(cpus, gibibytes) for cpus, gibibytes in sizes]
 
-    def create(self, launch: Launch) -> Machine:
-        machine, taints = _machine(launch.id), launch.taints + launch.startup_taints
+    def create(self, launch: Launch) -> str:
+        provider_id, taints = _provider_id(launch.id), launch.taints + launch.startup_taints
         node = {
             "apiVersion": "v1",
             "kind": "Node",
@@ -32,28 +36,33 @@ class Kwok(Provider):
                 "annotations": {"kwok.x-k8s.io/node": "fake"},
             },
             "spec": {
-                "providerID": machine.provider_id,
-                "taints": [launches.taint_written(taint) for taint in taints],
+                "providerID": provider_id,
+                "taints": msgspec.to_builtins(taints),
             },
             "status": launch.status | {"conditions": [{"type": "Ready", "status": "True"}]},
         }
         with api_errors():
             require(self._cluster.server.send("POST", path_of(NODE), body=node), 409)
-        return machine
+        return provider_id
 
-    def find(self, launch_id: str) -> Machine | None:
+    def machines(self) -> list[Machine]:
         with api_errors():
-            node = self._cluster.get(NODE, "", launches.node_name(launch_id))
-        return _machine(launch_id) if node else None
+            listed = self._cluster.reduce(Listing(NODE, Node, label_selector=LAUNCH_ID), list)
+        ids = [(node, nodes.launch_id(node)) for node in listed]
+        return [
+            Machine(launch_id=launch_id, provider_id=_provider_id(launch_id))
+            for node, launch_id in ids
+            if node.name == node_name(launch_id)
+        ]
 
     def delete(self, launch_id: str) -> None:
         with api_errors():
-            path = path_of(NODE, name=launches.node_name(launch_id))
+            path = path_of(NODE, name=node_name(launch_id))
             require(self._cluster.server.send("DELETE", path), 404)
 
 
-def _machine(launch_id: str) -> Machine:
-    return Machine(f"kwok://{launches.node_name(launch_id)}")
+def _provider_id(launch_id: str) -> str:
+    return f"kwok://{node_name(launch_id)}"
 
 
 def _instance_type(cpus: int, gibibytes: int) -> InstanceType:

@@ -1,12 +1,13 @@
-import dataclasses
 import time
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from fleetcrew import validation
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, within
-from fleetcrew.jobs.provision.launches import LAUNCH_ID, Launch
+from fleetcrew.jobs.launching import promises
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.set_aside import SetAside
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.jobs.request import Request
@@ -30,8 +31,14 @@ if TYPE_CHECKING:
 class Planned(NamedTuple):
     result: ProvisionResult
     offers: Offers
-    view: ClusterView
-    """As it was read, without the launches."""
+
+
+class Ordered(NamedTuple):
+    """What workers remember. Read it before the Nodes, so that one that joins meanwhile is seen."""
+
+    launches: Sequence[Launch]
+    set_aside: Sequence[SetAside]
+    now: float
 
 
 def run(request: ProvisionRequest, context: Context) -> ProvisionResult:
@@ -42,13 +49,7 @@ def run(request: ProvisionRequest, context: Context) -> ProvisionResult:
     return plan(request, context).result
 
 
-def plan(
-    request: ProvisionRequest,
-    context: Context,
-    launches: Sequence[Launch] = (),
-    sold_out: Container[str] = (),
-) -> Planned:
-    """`launches` must have been read before, so that one whose Node registers meanwhile is seen."""
+def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = None) -> Planned:
     from fleetcrew.jobs.provision import decision  # loads numpy and HiGHS
 
     source = context.open(request)
@@ -60,17 +61,16 @@ def plan(
     if release.unread and not release.workloads:
         message = f"manifests: no customization explains {release.unread[0]}; give one for its kind"
         raise JobError(message, "Unsupported")
-    types = [each.without(sold_out) for each in types] if sold_out else types
+    view, warnings = release.applied_to(ClusterView.read(source)), release.warnings
+    if ordered:
+        aside = [each for each in ordered.set_aside if each.subject != "pod"]
+        types = [each.without({entry.name for entry in aside}) for each in types]
+        warnings += [f"For now, {each.described(ordered.now)}." for each in aside]
+        view = promises.applied(view, ordered.launches, ordered.set_aside, ordered.now)
     offers = offers_of([source, release.objects], types, is_launch=request.writes)
-    view, now = release.applied_to(ClusterView.read(source)), now_in(request, source)
-    arrived = {node.labels.get(LAUNCH_ID) for node in view.nodes}
-    in_flight = [
-        each.as_claim() for each in launches if each.is_in_flight and each.id not in arrived
-    ]
-    expected = dataclasses.replace(view, node_claims=[*view.node_claims, *in_flight])
-    started, options = starting.as_started(expected, offers, now), request.options()
-    result = decision.decide(started, offers, options, release.workloads, release.warnings)
-    return Planned(result, offers, view)
+    view = starting.as_started(view, offers, now_in(request, source))
+    result = decision.decide(view, offers, request.options(), release.workloads, warnings)
+    return Planned(result, offers)
 
 
 def defaults_for(request: Request, context: Context) -> ProvisionRequest:
@@ -124,7 +124,7 @@ def provider_of(cluster: Cluster, context: Context) -> "Provider":
         from fleetcrew.providers import ec2
     except ImportError:
         raise JobError("the provider ec2 needs the extra `aws`", "Unsupported") from None
-    return ec2.Ec2(settings)
+    return ec2.Ec2(cluster.name, settings)
 
 
 def _permissions(cluster: Cluster | None) -> list[Permission]:

@@ -38,6 +38,14 @@ class EquivalenceClass:
         return self.template.host_ports
 
     @property
+    def promised_node(self) -> str:
+        return self.pods[0].promised_node
+
+    @property
+    def hold(self) -> str:
+        return self.pods[0].hold
+
+    @property
     def is_ruled(self) -> bool:
         return bool(self.rules.ledgers)
 
@@ -73,7 +81,7 @@ def classes(
             read[template] = _template_identity(template, label_keys), obstacle
         identity, obstacle = read[template]
         needs = obstacle or claims.needs_of(pod)
-        key = identity, needs
+        key = identity, needs, pod.promised_node, pod.hold
         if previous is None or key != previous_key:
             after = previous if pod.follows_previous else None
             if (key, after) not in found:

@@ -85,6 +85,7 @@ class Scheduler:
 
     def schedule_all(self) -> None:
         """Pods that wait for others get another try whenever some have been placed."""
+        self._keep_promises()
         queue = sorted((pods for pods in self.classes if not pods.obstacle), key=self._rank)
         while queue:
             before = self.left.total()
@@ -146,6 +147,17 @@ class Scheduler:
                 f"Some pods would be bound to nodes that are down or being deleted, such as "
                 f"{failing[0]}, since no taint keeps them off."
             )
+
+    def _keep_promises(self) -> None:
+        """The plan that bought the node has checked the rules, in an order of its own."""
+        if not (promised := [p for p in +self.left if p.promised_node and not p.obstacle]):
+            return
+        indexes = {node.name: index for index, node in enumerate(self.nodes)}
+        for pods in promised:
+            if (index := indexes.get(pods.promised_node)) is not None:
+                for _ in range(self.left[pods]):
+                    self.assume(pods, index)
+                self.table.refresh(index)
 
     def _fill_nodes(self) -> None:
         by_name = {node.name: node for node in self.nodes}

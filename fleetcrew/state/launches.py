@@ -7,7 +7,7 @@ import msgspec
 import redis
 
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.queue.connection import until_it_works
@@ -16,7 +16,6 @@ from fleetcrew.state import clock, gate
 from fleetcrew.state.gate import Gate, Write
 from fleetcrew.state.leases import Holder
 
-_SOLD_OUT_SECONDS = 180
 _KEPT_MS = milliseconds(24 * 3600)
 
 _script = Script("launches", package=__package__)
@@ -32,11 +31,17 @@ class Order(msgspec.Struct, frozen=True):
     """Set once every batch is in it."""
 
 
+def stored(client: Any, cluster: str) -> list[Launch]:
+    found = map(_decoded, client.hvals(f"fleetcrew:launches:{cluster}"))
+    return sorted(found, key=lambda launch: (launch.planned_at, launch.id))
+
+
 class Launches:
     def __init__(self, client: redis.Redis, cluster: str, job: str) -> None:
         self._client: Any = client
+        self._cluster = cluster
         self._holder, self._order = Holder(client, job), f"fleetcrew:order:{job}"
-        names = ("launches", "reserved", "observed", "sold-out", "empty")
+        names = ("launches", "reserved", "observed", "empty")
         self._key = {name: f"fleetcrew:{name}:{cluster}" for name in names}
         self._key |= {"lease": f"fleetcrew:planner:{cluster}", "ended": "fleetcrew:launched:"}
 
@@ -50,20 +55,19 @@ class Launches:
         self._holder.release(self._key["lease"])
 
     def all(self) -> list[Launch]:
-        stored = until_it_works(lambda: self._client.hvals(self._key["launches"]))
-        return sorted(map(_decoded, stored), key=lambda launch: (launch.planned_at, launch.id))
+        return until_it_works(lambda: stored(self._client, self._cluster))
 
     def get(self, launch_id: str) -> Launch | None:
-        stored = until_it_works(lambda: self._client.hget(self._key["launches"], launch_id))
-        stored = stored or until_it_works(lambda: self._client.get(self._key["ended"] + launch_id))
-        return _decoded(stored) if stored else None
+        text = until_it_works(lambda: self._client.hget(self._key["launches"], launch_id))
+        text = text or until_it_works(lambda: self._client.get(self._key["ended"] + launch_id))
+        return _decoded(text) if text else None
 
     def is_reserved(self, launch_id: str) -> bool:
         return bool(until_it_works(lambda: self._client.hexists(self._key["reserved"], launch_id)))
 
     def order(self) -> Order | None:
-        stored = until_it_works(lambda: self._client.get(self._order))
-        return msgspec.json.decode(stored, type=Order) if stored else None
+        text = until_it_works(lambda: self._client.get(self._order))
+        return msgspec.json.decode(text, type=Order) if text else None
 
     def begin(self, order: Order) -> None:
         ids = [launch.id for launch in order.launches]
@@ -75,42 +79,39 @@ class Launches:
         text = msgspec.json.encode(order)
         until_it_works(lambda: self._client.set(self._order, text, px=_KEPT_MS))
 
-    def move(self, was: Launch, to: Launch, *, release: bool = False) -> Launch:
+    def move(self, was: Launch, to: Launch) -> Launch:
         """Only from the state of `was`. Gives the launch as it then stands."""
-        stored = self._call("move", to, id=was.id, was=was.state, release=release)
-        return _decoded(stored) if isinstance(stored, bytes) else to
+        return _standing(self._call("move", to, id=to.id, was=was.state), to)
+
+    def store(self, was: Launch | None, to: Launch) -> Launch:
+        """As `move`, but only under the lease. Without `was`, only if there is no such launch."""
+        return _standing(self._as_holder("move", to, id=to.id, was=was.state if was else ""), to)
 
     def forget(self, launch: Launch) -> None:
-        self._as_holder("forget", id=launch.id)
+        self._as_holder("forget", id=launch.id, kept_ms=_KEPT_MS)
 
-    def observe(self, capacity: dict[str, Amounts], launch_ids: set[str]) -> None:
-        """Count these nodes, and in the same step end the reservations of those that are ours."""
-        self._as_holder("observe", capacity, ids=sorted(launch_ids), kept_ms=_KEPT_MS)
+    def observe(
+        self, capacity: dict[str, Amounts], counted: Sequence[Launch], running: Sequence[Launch]
+    ) -> None:
+        """Count these nodes, among them those of `counted`, and reserve for the other machines."""
+        self._as_holder(
+            "observe",
+            capacity,
+            *map(_reservation, running),
+            counted=[launch.id for launch in counted],
+            running=[launch.id for launch in running],
+        )
 
     def admit_create(self, through: Gate, write: Write, launch: Launch) -> str | None:
         """The objection is `state`, or `limit` and a resource."""
-        wanted = {"pool": launch.pool, "capacity": launch.capacity | {"nodes": 1}}
         options = {"id": launch.id, "pool": launch.pool, "limits": launch.limits}
-        return through.admit(write, _guard, msgspec.json.encode(wanted), key=self._key, **options)
+        return through.admit(
+            write, _guard, msgspec.json.encode(_reservation(launch)), key=self._key, **options
+        )
 
     def admit(self, through: Gate, write: Write) -> None:
         if through.admit(write, _guard, key=self._key, holder=self._holder.token):
             raise _lease_lost()
-
-    def mark_sold_out(self, offering: str) -> None:
-        key, now = self._key["sold-out"], self.now()
-
-        def store() -> None:
-            steps = self._client.pipeline()
-            steps.zadd(key, {offering: now + _SOLD_OUT_SECONDS}).zremrangebyscore(key, 0, now)
-            steps.expire(key, _SOLD_OUT_SECONDS).execute()
-
-        until_it_works(store)
-
-    def sold_out(self) -> set[str]:
-        key, now = self._key["sold-out"], self.now()
-        found = until_it_works(lambda: self._client.zrangebyscore(key, now, "+inf"))
-        return {offering.decode() for offering in found}
 
     def empty_since(self, uids: Sequence[str], now: float, kept_seconds: float) -> dict[str, float]:
         """Remember that just these nodes are empty. After a gap in the watch, count anew."""
@@ -121,9 +122,10 @@ class Launches:
         until_it_works(lambda: self._client.set(key, text, px=milliseconds(kept_seconds)))
         return since
 
-    def _as_holder(self, operation: str, *values: Any, **options: Any) -> None:
-        if not self._call(operation, *values, holder=self._holder.token, **options):
+    def _as_holder(self, operation: str, *values: Any, **options: Any) -> Any:
+        if not (answer := self._call(operation, *values, holder=self._holder.token, **options)):
             raise _lease_lost()
+        return answer
 
     def _call(self, operation: str, *values: Any, **options: Any) -> Any:
         texts = [msgspec.json.encode(value) for value in values]
@@ -131,8 +133,16 @@ class Launches:
         return until_it_works(lambda: _script(self._client, *texts, **options))
 
 
-def _decoded(stored: bytes) -> Launch:
-    return msgspec.json.decode(stored, type=Launch)
+def _reservation(launch: Launch) -> dict[str, object]:
+    return {"pool": launch.pool, "capacity": launch.capacity | {"nodes": 1}}
+
+
+def _decoded(text: bytes) -> Launch:
+    return msgspec.json.decode(text, type=Launch)
+
+
+def _standing(answer: object, otherwise: Launch) -> Launch:
+    return _decoded(answer) if isinstance(answer, bytes) else otherwise
 
 
 def _lease_lost() -> JobError:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import redis
 
 from fleetcrew import settings
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.state import windows
 from fleetcrew.state.gate import Gate, Write
 from fleetcrew.state.launches import Launches, Order
@@ -27,7 +27,7 @@ def test_racing_reservations_never_pass_a_limit(make_service):
     ]
     shared.take_lease(60)
     shared.begin(Order({}, launches))
-    shared.observe({"p": {"cpu": 4}}, set())
+    shared.observe({"p": {"cpu": 4}}, [], [])
 
     def admitted():
         def ask(launch):
@@ -39,7 +39,7 @@ def test_racing_reservations_never_pass_a_limit(make_service):
 
     first, second, third = admitted()
     assert admitted() == [first, second, third]
-    shared.observe({"p": {"cpu": 8}}, {first.id})
+    shared.observe({"p": {"cpu": 8}}, [first], [])
     shared.move(second, second.failed("Timeout", "its machine may exist"))
     assert admitted() == [first, third]
     shared.forget(second)

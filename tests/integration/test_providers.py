@@ -7,7 +7,7 @@ from moto.server import ThreadedMotoServer
 
 from fleetcrew import validation
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.providers import base, ec2
 from fleetcrew.settings.schema import Provider
 from fleetcrew.stack.supervisor import free_port
@@ -79,7 +79,7 @@ def test_ec2_replans_a_sold_out_zone_and_ends_what_never_registers(scene, kube, 
 )
 def test_ec2_repeats_the_same_request_and_reads_errors_in_a_success(code, error):
     where = {"subnets": {"a": "subnet-1"}, "endpointUrl": f"http://127.0.0.1:{free_port()}"}
-    provider, sent = ec2.Ec2(validation.parse(Provider, EC2 | where)), []
+    provider, sent = ec2.Ec2("east", validation.parse(Provider, EC2 | where)), []
     provider.client.meta.events.register(
         "provide-client-params.ec2.CreateFleet", lambda params, **_: sent.append(params)
     )
@@ -104,7 +104,7 @@ def test_a_wrong_aws_profile_is_named(monkeypatch):
     monkeypatch.setenv("AWS_PROFILE", "mistyped")
     where = {"subnets": {"a": "subnet-1"}, "endpointUrl": f"http://127.0.0.1:{free_port()}"}
     with pytest.raises(JobError, match="mistyped"):
-        ec2.Ec2(validation.parse(Provider, EC2 | where))
+        ec2.Ec2("east", validation.parse(Provider, EC2 | where))
 
 
 def test_cluster_api_grows_to_its_maximum_and_removes_the_right_machine(scene, kube):

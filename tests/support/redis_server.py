@@ -76,7 +76,7 @@ class RedisServer:
             state = self.client.hget(f"fleetcrew:job:{name}", "state")
             return state in ("queued", "running") or self.client.ttl(key) != -1
         if prefix in ("fleetcrew:launches", "fleetcrew:reserved", "fleetcrew:observed"):
-            return True  # by the unfinished launches and the pools
+            return True  # by the machines and the pools
         if key.startswith("fleetcrew:channel:"):  # until a sweep drains it
             return self.client.sismember("fleetcrew:channels", key.split(":", 3)[3])
         is_queue = prefix == "fleetcrew:delayed" or (not prefix and self.client.type(key) == "list")

@@ -10,8 +10,9 @@ from fleetcrew import settings
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.runs.context import Context
 from fleetcrew.state.launch_calls import LaunchCall
-from fleetcrew.tasks import base, launch, provision
-from fleetcrew.tasks.launcher import Launcher
+from fleetcrew.tasks import base
+from fleetcrew.tasks.provision import ordering, sweeping
+from fleetcrew.tasks.provision.launcher import Launcher
 
 _HOUR = 3600
 
@@ -32,15 +33,15 @@ class Stepper:
         """Plan, and drain the channel. Gives the one launch as it was planned, if there is any."""
         job = self._job()
         with contextlib.suppress(base.PostponedError):
-            provision._work(ProvisionRequest(cluster="east", mode="Launch"), job)
+            ordering.work(ProvisionRequest(cluster="east", mode="Launch"), job)
         if (order := Launcher(job, "east").launches.order()) is None:
             return None
-        launch.work(LaunchCall(cluster="east", channel=order.channel), self._job())
+        sweeping.work(LaunchCall(cluster="east", channel=order.channel), self._job())
         [planned] = order.launches
         return planned
 
     def sweep(self):
-        launch.work(LaunchCall(cluster="east"), self._job())
+        sweeping.work(LaunchCall(cluster="east"), self._job())
 
     def age_launches(self):
         """As if no worker had run for an hour."""

@@ -11,12 +11,7 @@ end
 
 local function state_of(id)
   local stored = redis.call('HGET', key.launches, id)
-  return stored and cjson.decode(stored).state
-end
-
-local function forget(id)
-  redis.call('HDEL', key.launches, id)
-  redis.call('HDEL', key.reserved, id)
+  return stored and cjson.decode(stored).state or ''
 end
 
 local operations = {}
@@ -29,32 +24,39 @@ function operations.begin()
   end
 end
 
--- Gives the launch as it then stands.
+-- Gives the launch as it then stands. One that is known to have no machine reserves nothing.
 function operations.move()
   if state_of(given.id) == given.was then
     redis.call('HSET', key.launches, given.id, ARGV[2])
-    if given.release then
+    if cjson.decode(ARGV[2]).givenUpAt then
       redis.call('HDEL', key.reserved, given.id)
     end
   end
   return redis.call('HGET', key.launches, given.id) or redis.call('GET', key.ended .. given.id)
 end
 
+-- It is kept a while, for the job that has yet to report it.
 function operations.forget()
-  forget(given.id)
+  local stored = redis.call('HGET', key.launches, given.id)
+  if stored then
+    redis.call('SET', key.ended .. given.id, stored, 'PX', given.kept_ms)
+  end
+  redis.call('HDEL', key.launches, given.id)
+  redis.call('HDEL', key.reserved, given.id)
 end
 
 function operations.observe()
   redis.call('SET', key.observed, ARGV[2])
-  for _, id in ipairs(given.ids) do
-    local state = state_of(id)
-    if state == 'Initialized' then
-      redis.call('SET', key.ended .. id, redis.call('HGET', key.launches, id), 'PX', given.kept_ms)
-      forget(id)
-    elseif state then
+  for _, id in ipairs(given.counted) do
+    if state_of(id) == 'Planned' then
       -- It stays reserved, for nothing, so that a repeated create is not counted again.
       redis.call('HSET', key.reserved, id, '{}')
+    else
+      redis.call('HDEL', key.reserved, id)
     end
+  end
+  for position, id in ipairs(given.running) do
+    redis.call('HSET', key.reserved, id, ARGV[2 + position])
   end
 end
 

@@ -2,15 +2,22 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import msgspec
+import structlog
+from msgspec.structs import replace
+
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision.launches import Launch
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.set_aside import Strike
 from fleetcrew.providers.base import InsufficientCapacityError, ProviderError, RetryableError
 from fleetcrew.queue.channel import Delivery, Outcome, Receiver
 from fleetcrew.state import audit
 from fleetcrew.state.gate import Gate, Write
 
+from . import reconciling
 from .launcher import Launcher
 
 _THREADS = 32
@@ -18,12 +25,18 @@ _RETRY_SECONDS = 3
 
 _Creates = list[Future[Launch | None]]
 
+log = structlog.get_logger(__name__)
+
 
 def drain(launcher: Launcher, name: str) -> None:
     lease_seconds = launcher.settings.batch_lease_seconds
     channel, held = Receiver(launcher.job.redis, name, lease_seconds), []
+    may_create = functools.cache(lambda: _has_caught_up(launcher))
     with ThreadPoolExecutor(_THREADS) as threads:
         while isinstance(delivery := channel.receive(), Delivery):
+            if not may_create():
+                channel.give_back(delivery, _RETRY_SECONDS)
+                break
             batch = delivery.body
             gate = dataclasses.replace(launcher.gate, job=batch["job"], sender=batch["sender"])
             creates = [threads.submit(_create, launcher, gate, each) for each in batch["launches"]]
@@ -31,6 +44,20 @@ def drain(launcher: Launcher, name: str) -> None:
         while held:
             concurrent.futures.wait([c for _, creates in held for c in creates], lease_seconds / 3)
             held = [batch for batch in held if not _settle(channel, *batch)]
+
+
+def _has_caught_up(launcher: Launcher) -> bool:
+    """Redis may have gone back in time since the plan, and then knows too few machines."""
+    try:
+        if reconciling.knows_every_machine(launcher):
+            return True
+        with launcher.lease() as is_ours:
+            if is_ours:
+                reconciling.reconcile(launcher, will_buy=True)
+            return is_ours
+    except JobError as error:
+        log.warning("launch.not_reconciled", cluster=launcher.cluster.name, cause=str(error))
+        return False
 
 
 def _settle(channel: Receiver, delivery: Delivery, creates: _Creates) -> bool:
@@ -41,7 +68,9 @@ def _settle(channel: Receiver, delivery: Delivery, creates: _Creates) -> bool:
     if any(launch.state == "Planned" for launch in launches):
         channel.give_back(delivery, _RETRY_SECONDS)
     else:
-        channel.ack(delivery, Outcome([launch.report() for launch in launches]))
+        channel.ack(
+            delivery, Outcome(msgspec.to_builtins([launch.report() for launch in launches]))
+        )
     return True
 
 
@@ -56,32 +85,37 @@ def _create(launcher: Launcher, gate: Gate, launch_id: str) -> Launch | None:
     try:
         objection = shared.admit_create(gate, write, launch)
     except JobError as error:
-        return shared.move(launch, launch.failed(error.code, error.message))
+        return _fail(launcher, launch, error.code, error.message, was_tried=was_tried)
     if objection == "state":  # it has moved on since it was read; only the guard can know
         return shared.get(launch_id)
     if objection:
         message = f"it would pass the pool's {objection.replace(' ', ' of ', 1)}"
-        return shared.move(launch, launch.failed("LimitExceeded", message))
+        return _fail(launcher, launch, "LimitExceeded", message, was_tried=was_tried)
     try:
-        machine = launcher.provider.create(launch)
+        provider_id = launcher.provider.create(launch)
     except RetryableError as error:
         gate.record(write, audit.UNKNOWN, str(error))
         return launch
     except ProviderError as error:
         gate.record(write, error.code, str(error))
-        return _refused(launcher, gate, launch, error, release=not was_tried)
-    gate.record(write, "Launched", machine.provider_id)
-    return shared.move(launch, launch.launched(machine.provider_id, shared.now()))
+        return _refused(launcher, gate, launch, error, was_tried=was_tried)
+    gate.record(write, "Launched", provider_id)
+    return shared.move(launch, launch.launched(provider_id, shared.now()))
 
 
 def _refused(
-    launcher: Launcher, gate: Gate, launch: Launch, error: ProviderError, *, release: bool
+    launcher: Launcher, gate: Gate, launch: Launch, error: ProviderError, *, was_tried: bool
 ) -> Launch:
-    """After an earlier try a machine may exist all the same, so then the sweep releases it."""
+    launcher.blame(launch, [Strike("offering", launch.offering, f"a create failed: {error}")])
+    failed = _fail(launcher, launch, error.code, str(error), was_tried=was_tried)
     is_sold_out = isinstance(error, InsufficientCapacityError)
-    if is_sold_out:
-        launcher.launches.mark_sold_out(launch.offering)
-    failed = launcher.launches.move(launch, launch.failed(error.code, str(error)), release=release)
-    if is_sold_out:
-        launcher.plan_again("Launch", gate.sender)
+    launcher.plan_again("Launch" if is_sold_out else launcher.settings.mode, gate.sender)
     return failed
+
+
+def _fail(
+    launcher: Launcher, launch: Launch, code: str, message: str, *, was_tried: bool
+) -> Launch:
+    """After an earlier try a machine may exist all the same, so the provider is asked first."""
+    shared, failed = launcher.launches, launch.failed(code, message)
+    return shared.move(launch, failed if was_tried else replace(failed, given_up_at=shared.now()))

@@ -2,31 +2,25 @@
 
 import contextlib
 import dataclasses
-import time
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import structlog
 
-from fleetcrew.clusters.live import path_of
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.provision import lifecycle
-from fleetcrew.kube import values
-from fleetcrew.model.node import NODE, Node
-from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import starting
-from fleetcrew.planning.offers import Offers
-from fleetcrew.providers.base import ProviderError, RetryableError, api_errors, require
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.set_aside import Strike
+from fleetcrew.model.pod import Pod
+from fleetcrew.providers.base import ProviderError, RetryableError
 from fleetcrew.queue import intake
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs import provision
-from fleetcrew.state import audit, launch_calls, windows
+from fleetcrew.state import audit, launch_calls, set_aside, windows
 from fleetcrew.state.gate import Write
 from fleetcrew.state.launches import Launches
 
-from . import base
+from .. import base
 
 log = structlog.get_logger(__name__)
 
@@ -42,22 +36,15 @@ class Launcher:
         self.launches = Launches(job.redis, cluster, job.id)
 
     @cached_property
-    def nodes(self) -> Sequence[Node]:
-        """Listed once, so a write must make sure that its Node is unchanged."""
-        return self.live.nodes()
+    def pods(self) -> Sequence[Pod]:
+        """Listed once, so a write must make sure that its Node is still empty."""
+        return self.live.pods()
 
-    def has_work_on(self, node: Node) -> bool:
-        return any(map(lifecycle.is_work, self.live.pods_on(node.name)))
-
-    def observe(self, view: ClusterView, offers: Offers) -> None:
-        """Count the view's nodes towards their pools' limits, in place of their reservations."""
-        capacity = starting.capacity_by_pool(starting.as_started(view, offers, time.time()))
-        self.launches.observe(capacity, {lifecycle.launch_id(node) for node in view.nodes} - {""})
-
-    def is_unchanged(self, node: Node) -> bool:
-        """Asked last before a machine is deleted, since no provider takes a Node's version."""
-        current = values.convert(self.live.get(NODE, "", node.name) or {}, Node)
-        return current.metadata.resource_version == node.metadata.resource_version
+    def blame(self, launch: Launch, strikes: Sequence[Strike]) -> None:
+        if strikes:
+            set_aside.strike(
+                self.job.redis, self.cluster.name, launch, strikes, self.launches.now()
+            )
 
     @contextlib.contextmanager
     def lease(self) -> Iterator[bool]:
@@ -81,13 +68,6 @@ class Launcher:
             gate.record(write, audit.UNKNOWN if is_unknown else "Refused", str(error))
             raise
         gate.record(write, outcome)
-
-    def patch(self, node: Node, changes: dict[str, Any]) -> None:
-        """Only of the version that was read."""
-        version = {"resourceVersion": node.metadata.resource_version}
-        body = changes | {"metadata": changes["metadata"] | version}
-        with api_errors():
-            require(self.live.server.send("PATCH", path_of(NODE, name=node.name), body=body))
 
     def call(self, channel: str | None = None, delay_seconds: float = 0) -> None:
         settings = self.job.context.settings

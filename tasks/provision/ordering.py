@@ -6,30 +6,31 @@ from collections import defaultdict
 import msgspec
 from msgspec.structs import replace
 
-from fleetcrew.jobs.provision import launches
+from fleetcrew.jobs.launching import launch
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.result import LaunchReport, ProvisionResult
 from fleetcrew.queue.channel import Receiver, Sender
+from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs import provision
-from fleetcrew.state import launch_calls, windows
+from fleetcrew.state import set_aside, windows
 from fleetcrew.state.launches import Launches, Order
 
-from . import base, internal, reconciling
-from . import launch as launch_task
+from .. import base
+from . import reconciling
 from .launcher import Launcher
 
 _LOOK_SECONDS = 1
 _MAX_CONSUMERS = 8
 
 
-def _work(request: ProvisionRequest, job: base.RunningJob) -> ProvisionResult:
+def work(request: ProvisionRequest, job: base.RunningJob) -> ProvisionResult:
     if request.cluster is None or job.context.cluster(request.cluster).snapshot:
         return provision.run(request, job.context)
     if seconds := windows.seconds_left(job.redis, request.cluster, request.mode, job.id):
         raise base.PostponedError(seconds)
     shared = Launches(job.redis, request.cluster, job.id)
     if not request.writes:
-        return provision.plan(request, job.context, shared.all(), shared.sold_out()).result
+        return _plan(request, job, shared).result
     if (order := shared.order()) is None:
         job.gate(request.cluster, "launch").check()
     launcher = Launcher(job, request.cluster)
@@ -38,7 +39,7 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> ProvisionResult:
             if not is_ours:
                 raise base.PostponedError(_LOOK_SECONDS)
             # Read again: an earlier try may have saved its order until we took its lease.
-            order = shared.order() or _plan(request, launcher)
+            order = shared.order() or _order(request, launcher)
             if not order.launches:
                 return replace(order.result, launches=[])
             _send(order, launcher)
@@ -46,16 +47,18 @@ def _work(request: ProvisionRequest, job: base.RunningJob) -> ProvisionResult:
     return _outcome(order, launcher)
 
 
-def _plan(request: ProvisionRequest, launcher: Launcher) -> Order:
-    shared = launcher.launches
-    reconciling.reconcile(launcher)
-    context = launcher.job.context
-    result, offers, view = provision.plan(request, context, shared.all(), shared.sold_out())
-    launcher.observe(view, offers)
+def _plan(request: ProvisionRequest, job: base.RunningJob, shared: Launches) -> provision.Planned:
+    now = shared.now()
+    aside = until_it_works(lambda: set_aside.in_force(job.redis, str(request.cluster), now))
+    return provision.plan(request, job.context, provision.Ordered(shared.all(), aside, now))
+
+
+def _order(request: ProvisionRequest, launcher: Launcher) -> Order:
+    reconciling.reconcile(launcher, will_buy=True)
+    result, offers = _plan(request, launcher.job, shared := launcher.launches)
     ids = [uuid.uuid4().hex for _ in result.nodes]
-    planned = launches.of_plan(result.nodes, ids, offers, shared.now())
-    order = Order(result, planned)
-    if planned:
+    order = Order(result, launch.of_plan(result, ids, offers, shared.now()))
+    if order.launches:
         shared.begin(order)
     return order
 
@@ -63,8 +66,8 @@ def _plan(request: ProvisionRequest, launcher: Launcher) -> Order:
 def _send(order: Order, launcher: Launcher) -> None:
     """A try that dies here leaves a channel that closes itself. The next repeats the same ids."""
     job, alike = launcher.job, defaultdict(list)
-    for launch in order.launches:
-        alike[tuple(launch.labels.items())].append(launch.id)
+    for each in order.launches:
+        alike[tuple(each.labels.items())].append(each.id)
     name = f"{launcher.cluster.name}/{uuid.uuid4()}"
     # As long as the planner's lease, so that a slow Redis cannot close it under a living try.
     channel = Sender.open(job.redis, name, job.context.settings.job_timeout_seconds)
@@ -88,10 +91,5 @@ def _outcome(order: Order, launcher: Launcher) -> ProvisionResult:
     for planned in order.launches:
         if planned.id not in reports:
             given_up = planned.failed("Retryable", "no delivery of its batch got a clear answer")
-            written = shared.move(planned, given_up).report()
-            reports[planned.id] = msgspec.convert(written, LaunchReport)
-    return replace(order.result, launches=[reports[launch.id] for launch in order.launches])
-
-
-base.register(provision.KIND, _work)
-internal.register(launch_calls.KIND, launch_calls.LaunchCall, launch_task.work)
+            reports[planned.id] = shared.move(planned, given_up).report()
+    return replace(order.result, launches=[reports[each.id] for each in order.launches])

@@ -1,0 +1,57 @@
+"""/v1/launches: the machines that we run, as the last sweep of each cluster found them."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from fleetcrew.gateway import problems, shapes
+from fleetcrew.gateway.services import Planner, Shared, json_response
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.set_aside import SetAside
+from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
+from fleetcrew.state import clock, launches, set_aside
+
+router = APIRouter(responses=problems.documented(400, 401, 403, 503))
+
+
+@router.get(
+    "/v1/launches",
+    operation_id="list_launches",
+    summary="List the machines that fleetcrew runs, and what its plans leave out for now.",
+    response_model=shapes.LaunchList,
+)
+def list_launches(caller: Planner, services: Shared, cluster: str | None = None) -> Response:
+    if cluster is not None:
+        caller.require_cluster(cluster)
+    clusters = list(caller.fleet) if cluster is None else [caller.fleet.named(cluster)]
+    names, now = [each.name for each in clusters if each.provider], clock.now(services.redis)
+    machines = [
+        _machine(name, launch, now)
+        for name in names
+        for launch in launches.stored(services.redis, name)
+        if launch.may_have_a_machine
+    ]
+    aside = [_aside(n, each) for n in names for each in set_aside.in_force(services.redis, n, now)]
+    return json_response({"launches": machines, "setAside": aside})
+
+
+def _machine(cluster: str, launch: Launch, now: float) -> dict[str, Any]:
+    return {
+        "cluster": cluster,
+        "id": launch.id,
+        "state": launch.removal or launch.state,
+        "node": launch.node or None,
+        "providerID": launch.provider_id or None,
+        "nodePool": launch.pool,
+        "instanceType": launch.instance_type,
+        "zone": launch.labels[ZONE],
+        "capacityType": launch.labels[CAPACITY_TYPE],
+        "price": launch.price,
+        "ageSeconds": round(max(now - launch.planned_at, 0), 3),
+        "error": launch.error,
+    }
+
+
+def _aside(cluster: str, each: SetAside) -> dict[str, Any]:
+    named = {"cluster": cluster, "subject": each.subject, "name": each.name}
+    return named | {"until": shapes.moment(each.until), "message": each.cause}

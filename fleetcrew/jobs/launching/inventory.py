@@ -1,0 +1,112 @@
+"""What the provider and the cluster show at one moment, matched to launches."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fleetcrew.jobs.launching import adoption, nodes, promises, steps
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.machine import Machine
+from fleetcrew.kube.labels import POOL
+from fleetcrew.model.node import Node
+from fleetcrew.model.pod import Pod
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning import budgets
+from fleetcrew.planning.offers import Offers
+
+
+class Stray(NamedTuple):
+    node: Node
+    sibling: Launch | None
+
+
+class Inventory:
+    def __init__(
+        self, machines: Sequence[Machine], view: ClusterView, offers: Offers, now: float
+    ) -> None:
+        self._offers, self._now = offers, now
+        # Of two with one id, the one that runs counts.
+        ours = sorted((m for m in machines if m.launch_id), key=lambda m: not m.is_gone)
+        self._machines = {machine.launch_id: machine for machine in ours}
+        self._strays = [machine for machine in machines if not machine.launch_id]
+        self._by_provider_id = {n.spec.provider_id: n for n in view.nodes if n.spec.provider_id}
+        self._labelled = {nodes.launch_id(n): n for n in view.nodes if nodes.launch_id(n)}
+        self._pools = {pool.name: pool for pool in offers.pools}
+        self._pods_on = defaultdict[str, list[Pod]](list)
+        for pod in view.pods:
+            self._pods_on[pod.node or pod.nominated_node].append(pod)
+        self._pending = {pod.full_name: pod for pod in self._pods_on[""] if pod.awaits_node}
+        counted = [node for node in view.nodes if nodes.is_initialized(node)]
+        sizes = Counter(node.labels.get(POOL) for node in counted)
+        self._disrupted = defaultdict[str, set[str]](set)
+        for node in filter(nodes.is_being_disrupted, counted):
+            self._disrupted[node.labels.get(POOL, "")].add(node.name)
+        self._allowed = {
+            pool.name: budgets.allowed(pool, "Empty", sizes[pool.name], now)
+            for pool in offers.pools
+        }
+
+    def unknown(self, known: Iterable[Launch]) -> Iterator[Launch]:
+        """A record for each machine and Node of ours that has none."""
+        for launch_id in sorted({*self._machines, *self._labelled} - {each.id for each in known}):
+            machine, node = self._machines.get(launch_id), self._node_of(launch_id)
+            if machine and not machine.is_gone and (machine.is_of_this_cluster or node):
+                yield adoption.adopted(machine, node, self._offers, self._now)
+            elif node and nodes.cordoned_at(node) is not None:  # a removal that was cut short
+                yield adoption.of_node(node, "", self._offers)
+
+    def strays(self, launches: Iterable[Launch]) -> Iterator[Stray]:
+        """Their Nodes join with the taint that only we lift."""
+        by_id = {each.id: each for each in launches}
+        for machine in self._strays:
+            node = self._by_provider_id.get(machine.provider_id)
+            if node and nodes.awaits_registration(node) and nodes.may_register(node):
+                yield Stray(node, by_id.get(machine.sibling))
+
+    def empty_nodes(self) -> list[str]:
+        """The uids of those that may be removed once they have been empty for long enough."""
+        return [
+            node.metadata.uid
+            for node in filter(None, map(self._node_of, self._labelled))
+            if steps.may_stay_empty_seconds(node, self._pools.get(node.labels.get(POOL, "")))
+            and not any(map(nodes.is_work, self._pods_on.get(node.name, ())))
+        ]
+
+    def facts(
+        self,
+        launches: Sequence[Launch],
+        timeouts: steps.Timeouts,
+        empty_since: Mapping[str, float],
+    ) -> Iterator[tuple[Launch, steps.Facts]]:
+        """Lazily, so that each launch sees the disruptions that were begun before it."""
+        unfinished = promises.unfinished_orders(launches, self._now)
+        for launch in launches:
+            node = self._node_of(launch.id)
+            pool = node.labels.get(POOL, "") if node else launch.pool
+            others = self._disrupted[pool] - {node.name if node else ""}
+            is_under_way = bool(node and nodes.cordoned_at(node) is not None)
+            yield (
+                launch,
+                steps.Facts(
+                    now=self._now,
+                    timeouts=timeouts,
+                    machine=self._machines.get(launch.id),
+                    node=node,
+                    pods=self._pods_on.get(node.name, ()) if node else (),
+                    pending=self._pending,
+                    has_order_joined=launch.planned_at not in unfinished,
+                    pool=self._pools.get(pool),
+                    empty_since=empty_since.get(node.metadata.uid) if node else None,
+                    may_disrupt=self._allowed.get(pool, 0) > (0 if is_under_way else len(others)),
+                ),
+            )
+
+    def begin_disruption(self, node: Node) -> None:
+        self._disrupted[node.labels.get(POOL, "")].add(node.name)
+
+    def _node_of(self, launch_id: str) -> Node | None:
+        """A label can be copied, so the provider's word comes first."""
+        if (machine := self._machines.get(launch_id)) is None:
+            return self._labelled.get(launch_id)
+        node = self._by_provider_id.get(machine.provider_id)
+        return node if node and nodes.launch_id(node) in ("", launch_id) else None

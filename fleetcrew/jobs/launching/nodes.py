@@ -1,0 +1,106 @@
+"""What a launched Node shows of its launch, and the changes that we make to it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch
+from fleetcrew.kube import resources, times
+from fleetcrew.kube.labels import ARCH, INITIALIZED, INSTANCE_TYPE, OS, ZONE
+from fleetcrew.kube.taints import Taint
+from fleetcrew.model.node import Node
+from fleetcrew.model.pod import Pod
+from fleetcrew.planning import starting
+
+Patch = dict[str, Any]
+
+_CORDONED_AT = "fleetcrew.io/cordoned-at"
+_UNREGISTERED = "karpenter.sh/unregistered"
+_OF_CLUSTER_API = "node.cluster.x-k8s.io/uninitialized"
+_CONDEMNED = Taint("fleetcrew.io/removing", effect="NoSchedule")
+# The machine knows these better than a catalog does.
+_OWN_LABELS = (ARCH, OS, ZONE, INSTANCE_TYPE)
+
+INITIALIZATION: Patch = {"metadata": {"labels": {INITIALIZED: "true"}}}
+UNCORDON: Patch = {
+    "metadata": {"annotations": {_CORDONED_AT: None}},
+    "spec": {"unschedulable": None},
+}
+
+
+def launch_id(node: Node) -> str:
+    return node.labels.get(LAUNCH_ID, "")
+
+
+def is_initialized(node: Node) -> bool:
+    return node.labels.get(INITIALIZED) == "true"
+
+
+def awaits_registration(node: Node) -> bool:
+    """Whether it keeps pods away until then."""
+    return any(taint.key == _UNREGISTERED for taint in node.spec.taints)
+
+
+def may_register(node: Node) -> bool:
+    """Until Cluster API lifts its taint, a plan would pass the Node over and buy another."""
+    return all(taint.key != _OF_CLUSTER_API for taint in node.spec.taints)
+
+
+def has_started(node: Node, launch: Launch) -> bool:
+    """Not while it has a taint that plans overlook only on a starting node."""
+    of_start_up = {(taint.key, taint.effect) for taint in launch.startup_taints}
+    is_tainted = any(
+        starting.is_of_every_start(taint.key) or (taint.key, taint.effect) in of_start_up
+        for taint in node.spec.taints
+    )
+    reported = resources.amounts(node.allocatable())
+    has_resources = all(reported.get(name) for name, n in launch.allocatable.items() if n > 0)
+    return node.is_ready and has_resources and not is_tainted
+
+
+def cordoned_at(node: Node) -> float | None:
+    """When we cordoned it. The mark is on the Node, so that any later sweep goes on from there."""
+    text = node.metadata.annotations.get(_CORDONED_AT)
+    return times.parse(text) if text else None
+
+
+def is_condemned(node: Node) -> bool:
+    is_tainted = any(taint.key == _CONDEMNED.key for taint in node.spec.taints)
+    return is_tainted or (node.is_leaving and _CORDONED_AT in node.metadata.annotations)
+
+
+def is_being_disrupted(node: Node) -> bool:
+    return node.is_leaving or not node.is_ready or _CORDONED_AT in node.metadata.annotations
+
+
+def is_protected(node: Node) -> bool:
+    """By its annotation, or because someone else has cordoned or is deleting it."""
+    annotations = node.metadata.annotations
+    has_opted_out = annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"
+    is_cordoned_by_others = node.spec.unschedulable and _CORDONED_AT not in annotations
+    return has_opted_out or is_cordoned_by_others or node.is_leaving
+
+
+def is_work(pod: Pod) -> bool:
+    return not (pod.template.is_tied_to_a_node or pod.is_terminal)
+
+
+def registration(node: Node, labels: dict[str, str], taints: Iterable[Taint]) -> Patch:
+    own = {key: value for key, value in node.labels.items() if key in _OWN_LABELS}
+    by_identity = {(each.key, each.effect): each for each in (*node.spec.taints, *taints)}
+    kept = [taint for taint in by_identity.values() if taint.key != _UNREGISTERED]
+    return {"metadata": {"labels": labels | own}, "spec": {"taints": msgspec.to_builtins(kept)}}
+
+
+def cordon(now: float) -> Patch:
+    mark = {_CORDONED_AT: times.rfc3339(now, precision="milliseconds")}
+    return {"metadata": {"annotations": mark}, "spec": {"unschedulable": True}}
+
+
+def condemnation(node: Node) -> Patch:
+    """`kubectl uncordon` does not lift this taint, and neither do we."""
+    return {
+        "metadata": {},
+        "spec": {"taints": msgspec.to_builtins([*node.spec.taints, _CONDEMNED])},
+    }

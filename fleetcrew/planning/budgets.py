@@ -1,0 +1,42 @@
+"""A NodePool's disruption budgets, as Karpenter reads them."""
+
+import logging
+import re
+from datetime import UTC, datetime
+
+from croniter import CroniterError, croniter
+
+from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.kube import quantity, times
+from fleetcrew.planning.pools import Budget, NodePool
+
+_UNLIMITED = 2**31
+_NODES = re.compile(r"([0-9]{1,9})(%?)")
+
+log = logging.getLogger(__name__)
+
+
+def allowed(pool: NodePool, reason: str, nodes: int, now: float) -> int:
+    """How many of its nodes may be disrupted at once. A budget that cannot be read allows none."""
+    applying = (b for b in pool.spec.disruption.budgets if not b.reasons or reason in b.reasons)
+    try:
+        return min((_size(b, nodes) for b in applying if _is_active(b, now)), default=_UNLIMITED)
+    except (JobError, CroniterError) as error:
+        log.warning("node_pool.budget_unreadable: %s: %s", pool.name, error)
+        return 0
+
+
+def _size(budget: Budget, nodes: int) -> int:
+    if not (parts := _NODES.fullmatch(str(budget.nodes))):
+        raise invalid(f"nodes: {quoted(budget.nodes)} is neither a count nor a percentage")
+    return quantity.divide_up(int(parts[1]) * nodes, 100) if parts[2] else int(parts[1])
+
+
+def _is_active(budget: Budget, now: float) -> bool:
+    """For its duration after each time that its schedule names, in UTC."""
+    if not (budget.schedule or budget.duration):
+        return True
+    if (seconds := times.duration_seconds(budget.duration)) is None:
+        raise invalid("a `schedule` needs a `duration` such as 8h")
+    since = datetime.fromtimestamp(now - seconds, UTC)
+    return bool(croniter(budget.schedule, since).get_next(float) <= now)

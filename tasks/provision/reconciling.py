@@ -1,0 +1,119 @@
+"""Holds a cluster's launches against its provider and its Nodes. Needs the lease."""
+
+import dataclasses
+
+import structlog
+
+from fleetcrew.errors import JobError
+from fleetcrew.jobs.launching import nodes, steps
+from fleetcrew.jobs.launching.inventory import Inventory
+from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.machine import Machine
+from fleetcrew.jobs.launching.steps import Action, Facts
+from fleetcrew.jobs.provision.request import ProvisionRequest
+from fleetcrew.model.node import NODE_CLAIM, Node
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning import starting
+from fleetcrew.providers.base import ProviderError
+from fleetcrew.runs import provision
+from fleetcrew.state import set_aside
+
+from . import acting
+from .launcher import Launcher
+
+log = structlog.get_logger(__name__)
+
+
+def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
+    """Afterwards every machine of ours has a record, and counts towards its pool's limits."""
+    shared, live = launcher.launches, launcher.live
+    now, launches, machines = shared.now(), shared.all(), _machines(launcher)
+    if not (launches or machines or will_buy):
+        return
+    request = ProvisionRequest(cluster=launcher.cluster.name)
+    offers = provision.offers_of([live], provision.catalog_of(request, launcher.job.context) or [])
+    claims = live.objects(NODE_CLAIM, Node)  # first, so that one which registers meanwhile is seen
+    view = ClusterView(node_claims=claims, nodes=live.nodes())
+    if any(nodes.launch_id(node) or nodes.awaits_registration(node) for node in view.nodes):
+        view = view.with_pods(launcher.pods)
+    inventory = Inventory(machines, view, offers, now)
+    for found in list(inventory.unknown(launches)):
+        log.warning(
+            "launch.adopted", cluster=launcher.cluster.name, launch=found.id, state=found.state
+        )
+        launches.append(shared.store(None, found))
+
+    counted = {nodes.launch_id(node) for node in view.nodes}
+    running = {machine.launch_id for machine in machines if not machine.is_gone}
+    shared.observe(
+        starting.capacity_by_pool(starting.as_started(view, offers, now)),
+        counted=[each for each in launches if each.id in counted],
+        running=[each for each in launches if each.id in running and each.id not in counted],
+    )
+    _advance_all(launcher, inventory, launches, now)
+    for stray in inventory.strays(launches):
+        acting.register_stray(launcher, stray)
+    set_aside.forget_old(launcher.job.redis, launcher.cluster.name, now)
+
+
+def knows_every_machine(launcher: Launcher) -> bool:
+    """False after Redis has gone back in time, when a limit would be held against too few."""
+    ours = [m for m in _machines(launcher) if m.is_of_this_cluster and not m.is_gone]
+    return {machine.launch_id for machine in ours} <= {"", *(e.id for e in launcher.launches.all())}
+
+
+def _machines(launcher: Launcher) -> list[Machine]:
+    try:
+        return launcher.provider.machines()
+    except ProviderError as error:
+        message = f"cluster {launcher.cluster.name!r}: its provider lists no machines: {error}"
+        raise JobError(message, "ClusterUnavailable") from error
+
+
+def _advance_all(
+    launcher: Launcher, inventory: Inventory, launches: list[Launch], now: float
+) -> None:
+    settings, job_seconds = launcher.settings, launcher.job.context.settings.job_timeout_seconds
+    timeouts = steps.Timeouts(
+        settings.launch_timeout_seconds,
+        settings.registration_timeout_seconds,
+        create_seconds=max(settings.launch_timeout_seconds, job_seconds),
+    )
+    gap = 2 * settings.sweep_seconds + job_seconds
+    empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
+    has_cordoned = False
+    for launch, facts in inventory.facts(launches, timeouts, empty_since):
+        if Action.CORDON in _advance(launcher, launch, facts) and facts.node:
+            inventory.begin_disruption(facts.node)
+            has_cordoned = True
+    if has_cordoned:
+        launcher.call(delay_seconds=steps.CORDON_SECONDS)
+
+
+def _advance(launcher: Launcher, launch: Launch, facts: Facts) -> list[Action]:
+    """Take a launch's steps until it has to wait. Gives the actions that were tried."""
+    tried = []
+    while step := steps.next_step(launch, facts):
+        tried.append(step.action)
+        try:
+            node = acting.take(launcher, launch, step, facts.node)
+        except ProviderError as error:
+            log.warning(
+                "launch.step_failed", launch=launch.id, step=step.action.name, cause=str(error)
+            )
+            if step.action is not Action.REGISTER:
+                break
+            facts = dataclasses.replace(facts, can_register=False)
+            continue
+        if step.action is Action.FORGET:
+            break
+        launch = launcher.launches.store(launch, step.then)
+        if launch != step.then:  # a consumer has moved it on meanwhile
+            break
+        launcher.blame(launch, step.strikes)
+        if step.strikes:
+            launcher.plan_again(launcher.settings.mode, launcher.job.sender)
+        if step.action in (Action.DELETE_MACHINE, Action.DELETE_NODE):
+            break
+        facts = dataclasses.replace(facts, node=node)
+    return tried
