@@ -81,11 +81,17 @@ def _raise_weights(draft: Draft) -> bool:
 
 
 def _cheapen(draft: Draft) -> bool:
-    weight, has_changed = draft.problem.weight, False
+    weight, signature, has_changed = draft.problem.weight, draft.problem.signature, False
+    # New nodes that are alike to every rule would fail alike, each after a costly replay.
+    refused = set()
     for bin_ in draft.new:
         earlier = np.arange(len(weight)) < bin_.index
         cheaper = draft.alternatives(bin_) & earlier & (weight == weight[bin_.index])
-        if cheaper.any():
-            options = draft.one_per_signature(cheaper)
-            has_changed |= any(draft.change(bin_, candidate) for candidate in options)
+        for candidate in draft.one_per_signature(cheaper) if cheaper.any() else ():
+            ruled = frozenset((pods, count) for pods, count in bin_.pods.items() if pods.is_ruled)
+            if (change := (signature[bin_.index], signature[candidate], ruled)) not in refused:
+                if draft.change(bin_, candidate):
+                    has_changed = True
+                    break
+                refused.add(change)
     return has_changed

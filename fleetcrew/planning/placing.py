@@ -1,13 +1,15 @@
 """Gives the pods that are left a place: in bulk where they have no rules, else one by one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from fleetcrew.planning import exact, packing
 from fleetcrew.planning.draft import Bin, Draft
+from fleetcrew.planning.problem import Component
+from fleetcrew.planning.spreading import spreads_of
 from fleetcrew.scheduling.equivalence import EquivalenceClass
 from fleetcrew.scheduling.filters import room
 from fleetcrew.scheduling.node_table import Flags, Vector
@@ -23,9 +25,10 @@ def place(draft: Draft, classes: Sequence[EquivalenceClass]) -> None:
     classes = sorted(
         classes, key=lambda p: (int(draft.viable[p].sum()), [-n for n in problem.need[p].tolist()])
     )
+    held_back = defaultdict[Component, list[EquivalenceClass]](list)
     for pods in classes:
         if pods.is_ruled:
-            one_by_one(draft, pods)
+            _in_turn_with(draft, pods, held_back[problem.component[pods]])
         elif pods.after:  # today's nodes have not been offered these yet
             one_by_one(draft, pods, nowhere)
     for weight in sorted(set(problem.weight.tolist()), reverse=True):
@@ -53,7 +56,40 @@ def _fill_new_nodes(draft: Draft, pods: EquivalenceClass) -> None:
             draft.add(pods, bin_, min(draft.left[pods], copies))
 
 
+def _in_turn_with(draft: Draft, pods: EquivalenceClass, held_back: list[EquivalenceClass]) -> None:
+    """Pods with fewer choices, which a spread holds back, go again whenever it may have relented.
+
+    Otherwise these pods would take the room that opens in the only zone that the others can use.
+    """
+    minimums = _minimums(held_back)
+    for _ in _each_pod(draft, pods):
+        while minimums != (minimums := _minimums(held_back)):
+            for other in held_back:
+                for _ in _each_pod(draft, other, enlarges_any=False):
+                    pass
+            held_back[:] = [other for other in held_back if _is_held_back(draft, other)]
+    if _is_held_back(draft, pods):
+        held_back.append(pods)
+
+
+def _minimums(classes: Sequence[EquivalenceClass]) -> list[int]:
+    return [spread.minimum() for pods in classes for spread in spreads_of(pods)]
+
+
+def _is_held_back(draft: Draft, pods: EquivalenceClass) -> bool:
+    if not (draft.left[pods] and spreads_of(pods) and draft.viable[pods].any()):
+        return False
+    return one_more_node(draft, pods, draft.viable[pods]) is None
+
+
 def one_by_one(draft: Draft, pods: EquivalenceClass, allowed: Flags | None = None) -> None:
+    for _ in _each_pod(draft, pods, allowed):
+        pass
+
+
+def _each_pod(
+    draft: Draft, pods: EquivalenceClass, allowed: Flags | None = None, *, enlarges_any: bool = True
+) -> Iterator[None]:
     """Each pod goes where it adds least to the price, until one can go nowhere."""
     if not draft.left[pods]:
         return
@@ -65,19 +101,22 @@ def one_by_one(draft: Draft, pods: EquivalenceClass, allowed: Flags | None = Non
         lambda index: draft.copies_that_fit(pods, draft.on_node(index)),
     )
     new = HostSearch(pods.rules, (), draft.host_of, lambda bin_: draft.copies_that_fit(pods, bin_))
-    for bought in draft.new:
-        new.add(bought)
-    growable = draft.new.copy()
+    growable, known = list[Bin](), 0
     while draft.left[pods]:
-        index = todays.find()
+        for bought in draft.new[known:]:
+            new.add(bought)
+            growable += [bought] if enlarges_any else []
+        known, index = len(draft.new), todays.find()
         if bin_ := (new.find() if index is None else draft.on_node(index)):
             draft.add(pods, bin_)
         elif bin_ := _buy(draft, pods, allowed) or _enlarge_any(draft, pods, allowed, growable):
-            new.add(bin_)
-            if bin_ not in growable[-_NODES_TRIED:]:
-                growable.append(bin_)
+            if len(draft.new) == known:  # it has grown, and may take more
+                new.add(bin_)
+                if enlarges_any and bin_ not in growable[-_NODES_TRIED:]:
+                    growable.append(bin_)
         else:
             return
+        yield
 
 
 def one_more_node(draft: Draft, pods: EquivalenceClass, allowed: Flags) -> Bin | None:

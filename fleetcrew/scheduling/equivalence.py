@@ -74,7 +74,7 @@ def classes(
         identity, obstacle = read[template]
         needs = obstacle or claims.needs_of(pod)
         key = identity, needs
-        if previous is None or key != previous_key:
+        if previous is None or key != previous_key or not pod.follows_previous:
             after = previous if pod.follows_previous else None
             if (key, after) not in found:
                 found[key, after] = (

@@ -171,12 +171,16 @@ class Scheduler:
         if pod.claims and self._attach_limits.drivers:
             self._attach_limits.attach(node, self._claims.attachments_of(pod), count)
 
-    def _rank(self, pods: EquivalenceClass) -> tuple[int, int, list[int]]:
+    def _rank(self, pods: EquivalenceClass) -> tuple[int, int, bool, list[int]]:
         """By priority, then those with the fewest nodes to choose from, then the largest."""
         while pods.after and not pods.after.obstacle:
             pods = pods.after
         choices = int(self.table.admitting(pods).sum())
-        return -pods.spec.priority, choices, [-amount for amount in self.table.need[pods].tolist()]
+        # Even where today's nodes offer both the same, a new node suits this one more easily.
+        is_free = not (
+            pods.spec.node_selector or pods.spec.node_affinity or pods.volumes.node_affinities
+        )
+        return -pods.spec.priority, choices, is_free, (-self.table.need[pods]).tolist()
 
     def _queues(self, pods: EquivalenceClass) -> list[list[int]]:
         queues = self.table.with_room(pods)

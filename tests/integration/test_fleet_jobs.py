@@ -211,9 +211,10 @@ def test_a_terminal_follows_the_parts_of_its_own_fleet_job(witnessed, witness, t
     service = witnessed([{"name": "saved", "snapshot": "saved.json"}])
     service.start_worker()
     service.client.run("estimate", {"clusters": ["saved"]})
+    witness.holds_every_request = True
 
     code, drawn = on_a_terminal(
-        *("estimate", "--all-clusters", "-f", tmp_path / "app.json", "-n", "slow--held"),
+        *("estimate", "--all-clusters", "-f", tmp_path / "app.json"),
         watch=lambda drawn: "1/2" in drawn and witness.released.set(),
         FLEETCREW_GATEWAY=service.url,
         FLEETCREW_TOKEN=service.token,

@@ -21,6 +21,7 @@ class Witness(WebServer):
     def __init__(self, folder):
         self.starts = defaultdict(list)
         self.released = threading.Event()
+        self.holds_every_request = False
         super().__init__()
         path = write_kubeconfig(folder / "witness.kubeconfig", self.url, {})
         self.cluster = {"name": "witness", "kubeconfig": str(path)}
@@ -30,6 +31,8 @@ class Witness(WebServer):
             label, _, length = asked.path.split("/")[4].rpartition("--")
             self.starts[label].append(time.monotonic())
             self.released.wait(None if length == "held" else int(length) / 1000)
+        elif self.holds_every_request:
+            self.released.wait()
         return Answer(200, {"items": []})
 
     def count(self, label):

@@ -5,6 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.objects import pod
 from tests.support.placing import apart, app, fit, host, labelled, provision, split, spread, term
 from tests.support.provision import HOSTNAME, ZONE, instance_type, pool
 
@@ -119,3 +120,25 @@ def test_every_pod_of_a_plan_can_be_scheduled_when_all_its_nodes_arrive_at_once(
         room.subtract({node: count * cpus for node, count in in_all.items()})
     assert min(room.values(), default=0) >= 0
     assert all(workloads[int(e["pod"][8])][0] in ("both", "hosts") for e in plan["unschedulable"])
+
+
+def test_a_pod_that_could_go_anywhere_leaves_another_its_only_node():
+    choosy = pod("b", spec={"nodeSelector": {"disk": "ssd"}}, cpu="1")
+    only = host("n", labels={"disk": "ssd"}, cpu="1")
+
+    plan = provision(only, pool(), pod("a", cpu="1"), choosy, types=CATALOG)
+
+    assert plan["existingNodes"] == [{"name": "n", "pods": ["default/b"]}]
+    assert plan["summary"]["onNewNodes"] == 1
+
+
+def test_a_daemonset_in_the_manifests_counts_at_its_new_size():
+    old, new = (app(1, None, "DaemonSet", "agent", cpu=cpu) for cpu in ("100m", "3"))
+    running = pod("agent-x", "n", cpu="100m")
+    running["metadata"]["ownerReferences"] = [{"kind": "DaemonSet", "name": "agent"}]
+
+    plan = provision(
+        host("n"), old, running, pool(), types=CATALOG[:1], manifests=[new, app(6, cpu="1")]
+    )
+
+    assert (plan["summary"]["onExistingNodes"], plan["summary"]["newNodes"]) == (1, 5)

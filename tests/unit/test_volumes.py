@@ -2,7 +2,19 @@ import pytest
 
 import fleetcrew
 from tests.support.objects import pod
-from tests.support.placing import app, fit, host, named, provision, running, split, where
+from tests.support.placing import (
+    app,
+    fit,
+    host,
+    labelled,
+    named,
+    provision,
+    running,
+    split,
+    spread,
+    term,
+    where,
+)
 from tests.support.provision import HOSTNAME, ZONE, instance_type, pool
 
 DRIVER = "disk.example"
@@ -164,3 +176,45 @@ def test_estimate_keeps_replicas_with_a_single_node_claim_on_one_node():
     )
 
     assert result["nodes"] == [{"name": "b", "replicas": 6, "limitedBy": ["cpu"]}]
+
+
+def zonal(name, zone):
+    return bound(name, nodeAffinity={"required": where(ZONE, "In", zone)})
+
+
+@pytest.mark.parametrize(("zones", "others"), [("aa", 4), ("abcab", 4), ("ab" * 10, 10)])
+def test_spread_pods_without_a_volume_leave_room_for_those_with_one(zones, others):
+    objects = [each for n, zone in enumerate(zones) for each in zonal(f"c{n}", zone)]
+    mounts = [mounting(f"c{n}") for n in range(len(zones))] + [{}] * others
+    for n, mount in enumerate(mounts):
+        objects.append(labelled(f"p{n}", "web", spec=spread(term(ZONE)) | mount, cpu="1"))
+
+    plan = provision(DISK, pool(), *objects, types=[instance_type("four", 4, 1, zones="abc")])
+
+    assert plan["summary"]["onNewNodes"] == len(mounts)
+
+
+def test_one_statefulset_does_not_wait_for_another():
+    stuck, other = stateful(2, cpu="1"), stateful(2, cpu="1")
+    other["metadata"] = {"name": "other"}
+
+    plan = provision(
+        DISK, pool(), *zonal("data-web-0", "gone"), types=CATALOG, manifests=[stuck, other]
+    )
+
+    assert [node["pods"] for node in plan["nodes"]] == [
+        ["default/statefulset-other-0", "default/statefulset-other-1"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("objects", "count"),
+    [
+        ([DISK, *(each for n in range(3) for each in zonal(f"data-web-{n}", "a"))], 8),
+        ([LOCAL | {"volumeBindingMode": "Immediate"}, *(volume(n, on="b") for n in "xyz")], 3),
+    ],
+)
+def test_an_estimate_goes_on_past_the_volumes_that_are_there(objects, count):
+    request = {"workload": stateful(1, cpu="1"), "objects": [host("a"), host("b", "b"), *objects]}
+
+    assert fleetcrew.run("estimate", request)["maxReplicas"] == count

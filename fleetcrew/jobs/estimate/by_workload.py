@@ -7,7 +7,7 @@ from fleetcrew.jobs.estimate import report
 from fleetcrew.jobs.estimate.result import EstimateResult, ExcludedNode, Room
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.model.view import ClusterView
-from fleetcrew.model.workload import Workload
+from fleetcrew.model.workload import MAX_REPLICAS, Workload
 from fleetcrew.scheduling import daemon_fit
 from fleetcrew.scheduling.admission.workloads import Admission
 from fleetcrew.scheduling.obstacle import Obstacle
@@ -49,11 +49,11 @@ def _on_nodes(
     binding = [
         name for name in workload.claims if claims.is_on_one_node((workload.namespace, name))
     ]
-    # Two replicas show which claims they share, and the second then stands for all further ones.
-    replicas = list(workload.new_replicas(1 if binding else 2, view))
+    # Two replicas show which claims they share, and the last then stands for all further ones.
+    replicas = list(workload.new_replicas(1 if binding else _unlike(workload, view) + 2, view))
     new_claims = [claim for replica in replicas for claim in replica.new_claims]
     scheduler = Scheduler(view.with_pods((each.pod for each in replicas), new_claims), options)
-    pods = scheduler.classes[-1]
+    pods = next(each for each in scheduler.classes if each.pods[-1] is replicas[-1].pod)
     scheduler.left[pods] = _MOST_WITH_RULES if pods.is_ruled else _MOST
     scheduler.schedule_all()
     counts, warnings = sum(scheduler.placed.values(), Counter[int]()), list(scheduler.warnings())
@@ -70,3 +70,14 @@ def _on_nodes(
         else report.of_node(node.name, counts[index], scheduler.why_not(pods, index) or _ENOUGH)
         for index, node in enumerate(scheduler.nodes)
     ], warnings
+
+
+def _unlike(workload: Workload, view: ClusterView) -> int:
+    """At most so many replicas find a claim or a volume that is there already."""
+    if not (workload.claim_templates or workload.ephemeral_claims):
+        return 0
+    stems = {f"{claim.name}-{workload.name}" for claim in workload.claim_templates}
+    names = (c.name.rpartition("-") for c in view.claims if c.namespace == workload.namespace)
+    kept = [int(ordinal) + 1 for stem, _, ordinal in names if stem in stems and ordinal.isdecimal()]
+    free = sum(not volume.spec.claim_ref for volume in view.volumes)
+    return min(max(kept, default=0) + free, MAX_REPLICAS)

@@ -25,13 +25,14 @@ def decide(
     """A DaemonSet among the workloads must be in the view too. It takes room on every node."""
     if given := {(each.namespace, each.name) for each in workloads if each.kind == "Pod"}:
         view = view.without_pods(lambda pod: not pod.node and pod.key in given)
-    admission, said = Admission(view), [*warnings, *view.warnings]
-    for workload in workloads:
-        if workload.is_daemon_set:
-            said += _of_daemon_set(workload, view, options)
-        else:
-            with within(workload.title):
-                admission.create(workload, workload.count())
+    said = [*warnings, *view.warnings]
+    for workload in (each for each in workloads if each.is_daemon_set):
+        said += _of_daemon_set(workload, view, options)
+        view = view.without_pods(workload.owns)  # they show the size of its earlier version
+    admission = Admission(view)
+    for workload in (each for each in workloads if not each.is_daemon_set):
+        with within(workload.title):
+            admission.create(workload, workload.count())
     plan = planner.plan(admission.view(), offers, options)
     refused = [LeftOut(each.pods, each.obstacle) for each in admission.refused]
     return report.of(plan, offers, refused, said + admission.warnings)
