@@ -134,11 +134,13 @@ class _Attempt:
         try:
             given = self._request(claim.request)
             if fleets.is_fleet_request(given):
-                fleet_job = FleetJob(self._app, self._kind, self._delivery, claim.sender)
+                fleet_job = FleetJob(self._app, self._kind, self._delivery, claim)
                 gathered = fleet_job.advance(given)
                 return None if gathered is None else json_text.encode(gathered)
             request = context.parse(self._kind, given)
             self._log = self._log.bind(cluster=request.cluster)
+            if request.writes and not claim.may_write:
+                raise _not_to_write(claim.sender)
             job = RunningJob(
                 self._delivery.job_id, context, self._app.redis, claim.sender, claim.tries
             )
@@ -180,6 +182,15 @@ class _Attempt:
             return
         cause = outcome.message if outcome.code in _LOGGED_MESSAGES else message.HIDDEN
         self._log.warning("job.failed", seconds=seconds, code=outcome.code, cause=cause)
+
+
+def _not_to_write(sender: str) -> JobError:
+    return JobError(
+        f"the job of {sender} was accepted as one that changes nothing, but this worker's "
+        "`defaults` for the cluster make it a write; give `mode: Plan`, or give the gateways and "
+        "the workers the same settings",
+        "Forbidden",
+    )
 
 
 def _cluster_named_in(arguments: list[Any]) -> str | None:

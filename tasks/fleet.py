@@ -11,7 +11,7 @@ from fleetcrew.queue import intake
 from fleetcrew.queue.celery_app import App
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.parts import Parts
-from fleetcrew.queue.tries import Delivery
+from fleetcrew.queue.tries import Claim, Delivery
 from fleetcrew.runs import fleets
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
@@ -21,8 +21,8 @@ _JOB_TIMES_WITHOUT_PROGRESS = 2
 
 
 class FleetJob:
-    def __init__(self, app: App, kind: Kind[Any], delivery: Delivery, sender: str) -> None:
-        self._app, self._kind, self._delivery, self._sender = app, kind, delivery, sender
+    def __init__(self, app: App, kind: Kind[Any], delivery: Delivery, claim: Claim) -> None:
+        self._app, self._kind, self._delivery, self._claim = app, kind, delivery, claim
         self._parts = Parts(app.redis, delivery)
         self._patience_seconds = _JOB_TIMES_WITHOUT_PROGRESS * app.settings.job_timeout_seconds
 
@@ -47,7 +47,8 @@ class FleetJob:
             kind=self._kind.name,
             request=json_text.encode(question | {"cluster": cluster}),
             cluster=cluster,
-            sender=self._sender,
+            sender=self._claim.sender,
+            may_write=self._claim.may_write,
         )
         try:
             until_it_works(lambda: intake.accept(self._app.redis, self._app.settings, part))

@@ -93,6 +93,7 @@ def _status_after_the_burst(cluster: str, sender: str) -> intake.NewJob:
         request=json_text.encode({"cluster": cluster}),
         cluster=cluster,
         sender=sender,
+        may_write=False,
         delay_seconds=_STATUS_SECONDS,
         once=triggers.once(f"status:{cluster}", _STATUS_SECONDS),
     )

@@ -39,7 +39,13 @@ def permitted(
     if writes:
         caller.require("write")
     return intake.NewJob(
-        kind=kind.name, request=body, cluster=cluster, sender=caller.sender, once=once
+        kind=kind.name,
+        request=body,
+        cluster=cluster,
+        sender=caller.sender,
+        # A worker fills in its own defaults, which differ from ours during a rollout.
+        may_write="write" in caller.scopes,
+        once=once,
     )
 
 

@@ -41,6 +41,8 @@ class NewJob:
     request: bytes | bytearray
     cluster: str | None
     sender: str
+    may_write: bool | None = None
+    """Whether its sender may change a cluster. None leaves that to the worker's settings."""
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     delay_seconds: float = 0
     once: Once | None = None
@@ -81,6 +83,7 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
         queue=job.queue,
         cluster=job.cluster,
         sender=job.sender,
+        may_write=None if job.may_write is None else int(job.may_write),
         delay_ms=milliseconds(job.delay_seconds),
         call=None if within is None else {"within_ms": milliseconds(within)},
         once=job.once,

@@ -37,6 +37,8 @@ class Claim(NamedTuple):
     request: bytes | None = None
     sender: str = ""
     tries: int = 0
+    may_write: bool = True
+    """So it is for a record that does not say: a schedule's, a stock client's or an older one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +69,8 @@ def claim(client: redis.Redis, settings: Settings, delivery: Delivery) -> Claim:
     )
     if not found:
         return Claim(ClaimState(state))
-    request, sender, tries = found
-    return Claim(ClaimState(state), request, sender.decode(), int(tries))
+    request, sender, tries, may_write = found
+    return Claim(ClaimState(state), request, sender.decode(), int(tries), may_write != b"0")
 
 
 def postpone(

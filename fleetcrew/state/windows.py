@@ -40,6 +40,7 @@ def trigger(
         request=json_text.encode({"cluster": cluster.name, "mode": mode}),
         cluster=cluster.name,
         sender=sender,
+        may_write=mode == "Launch",
         delay_seconds=provider.window_idle_seconds,
     )
     intake.accept(client, settings, job)

@@ -55,6 +55,9 @@ redis.call('SET', KEY.REQUEST .. given.id, request)
 make_room(counted_bytes)
 create_record(given.id, counted_bytes)
 enqueue(given.queue, message, given.delay_ms)
+if given.may_write then
+  redis.call('HSET', record, 'mayWrite', given.may_write)
+end
 if given.part_of then
   redis.call('HSET', record, 'partOf', given.part_of)
 end

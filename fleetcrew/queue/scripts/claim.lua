@@ -1,5 +1,5 @@
 -- Counts a try of a delivered job, unless it must not start. Gives a verdict, and to a job that
--- may run its request, sender and tries.
+-- may run its request, sender, tries and whether it may write.
 local record = KEY.JOB .. given.id
 
 if not is_leased(given.tag) then
@@ -54,4 +54,5 @@ if running_tag ~= given.tag then
     redis.call('HINCRBY', KEY.COUNTS, 'redeliveries|' .. given.kind, 1)
   end
 end
-return { 'run', redis.call('GET', KEY.REQUEST .. given.id), unpack(redis.call('HMGET', record, 'sender', 'tries')) }
+local request = redis.call('GET', KEY.REQUEST .. given.id)
+return { 'run', request, unpack(redis.call('HMGET', record, 'sender', 'tries', 'mayWrite')) }
