@@ -3,6 +3,7 @@
 import time
 
 from fleetcrew.clusters import scheduling, topologies
+from fleetcrew.jobs.hints import reservations
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.reservations import Reserved
 from fleetcrew.jobs.hints.verdicts import Verdict
@@ -38,8 +39,7 @@ def bind(state: ExtenderState, asked: Pod, node: str) -> str:
     if not _take(lock, holder):
         return "another pod is being bound to this node"
     try:
-        entries = state.reservations.by_node([node]).get(node, [])
-        [verdict] = state.judge(request, known, {node: state.review(node, entries, topology)})
+        [verdict] = state.judge(request, known, {node: state.recover(node, topology)})
         if not verdict.fits:
             return str(verdict.reason)
         return _reserve_and_bind(state, pod, verdict, topology, holder)
@@ -69,7 +69,7 @@ def _reserve_and_bind(
     write = write_to(pod, f"to {node}, on NUMA nodes {[holding.id for holding in holdings]}")
     if not state.reservations.reserve(state.gate, write, holder, node, entry):
         return "the node's lock was lost"
-    failure = scheduling.bind(state.live, pod, node)
+    failure = scheduling.bind(state.live, pod, node, reservations.annotations(entry))
     # An earlier try's binding may have arrived meanwhile, and then its room is still needed.
     if failure and is_definite(failure):
         again = state.placed_pod(pod.namespace, pod.name, uid)

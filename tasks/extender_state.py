@@ -65,14 +65,30 @@ class ExtenderState:
         found = self.read_pod(namespace, name, uid)
         return pod_reader.read(found) if found else None
 
+    def recover(self, node: str, topology: Topology | None) -> list[Reserved]:
+        """As `review`, with the reservations that Redis has lost. It needs the node's lock."""
+        stored = self.reservations.by_node([node]).get(node, [])
+        bound = hints.bound_pods(self.live, node)
+        lost = self.reservations.restore(node, reservations.forgotten(stored, bound, self.now))
+        entries = {entry.uid: entry for entry in (*stored, *lost)}
+        return self._review(node, list(entries.values()), topology, bound)
+
     def review(
         self, node: str, entries: list[Reserved], topology: Topology | None
     ) -> list[Reserved]:
         """Hold a node's reservations against its pods, store what changed, and give those left."""
         bound = hints.bound_pods(self.live, node) if entries else []
+        return self._review(node, entries, topology, bound)
+
+    def _review(
+        self, node: str, entries: list[Reserved], topology: Topology | None, bound: list[Pod]
+    ) -> list[Reserved]:
         here, kept = {pod.uid for pod in bound}, []
         for old, new in zip(entries, reservations.seen_among(entries, bound), strict=True):
-            if old.is_over(self.now) or not (old.uid in here or self._may_still_come(old, node)):
+            if old.is_over(self.now):
+                self.reservations.retire(node, old)
+                continue
+            if not (old.uid in here or self._may_still_come(old, node)):
                 self.reservations.revise(node, old, None)
                 continue
             if not new.settled_at and topology is not None and new.is_settled(topology, self.now):

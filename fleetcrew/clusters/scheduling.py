@@ -12,12 +12,16 @@ RETRY_ANNOTATION = "fleetcrew.io/retry"
 _TIMEOUT_SECONDS = 5
 
 
-def bind(cluster: LiveCluster, pod: Pod, node: str) -> ClusterError | None:
-    """None if it worked. The uid keeps a replacement of the same name from being bound."""
+def bind(
+    cluster: LiveCluster, pod: Pod, node: str, annotations: dict[str, str]
+) -> ClusterError | None:
+    """None if it worked. The server copies the annotations to the pod in the same write."""
+    # The uid keeps a replacement of the same name from being bound.
+    named = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
-        "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid},
+        "metadata": named | {"annotations": annotations},
         "target": {"apiVersion": "v1", "kind": "Node", "name": node},
     }
     return _write(cluster, "POST", f"{path_of(POD, pod.namespace, pod.name)}/binding", binding)

@@ -1,6 +1,6 @@
 """What replicas share for NUMA scheduling: reservations, and the pods that wait for room."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -98,6 +98,32 @@ class Reservations:
         until_it_works(
             lambda: _revise(self._client, *values, key=self._keys(node), node=node, **known)
         )
+
+    def retire(self, node: str, entry: Reserved) -> None:
+        """Remove a settled entry, and see that its pod's copy does not bring it back."""
+        until_it_works(lambda: self._client.set(self._retired(entry), 1, ex=KEPT_SECONDS))
+        self.revise(node, entry, None)
+
+    def restore(self, node: str, entries: Sequence[Reserved]) -> list[Reserved]:
+        """Under the node's lock, store those that were lost and not retired. Gives them."""
+        if not entries:
+            return []
+        retired: Any = until_it_works(lambda: self._client.mget(map(self._retired, entries)))
+        lost = [entry for entry, mark in zip(entries, retired, strict=True) if not mark]
+        key = self._keys(node)["reservations"]
+
+        def store() -> None:
+            steps: Any = self._client.pipeline()
+            steps.hset(key, mapping={entry.uid: msgspec.json.encode(entry) for entry in lost})
+            steps.sadd(self._nodes, node)
+            steps.expire(key, KEPT_SECONDS).expire(self._nodes, KEPT_SECONDS).execute()
+
+        if lost:
+            until_it_works(store)
+        return lost
+
+    def _retired(self, entry: Reserved) -> str:
+        return f"{self._prefix}:retired:{entry.uid}"
 
     def add_waiting(self, waiting: Waiting) -> None:
         def store() -> None:

@@ -244,6 +244,42 @@ def test_a_reservation_settles_when_the_topology_counts_its_pod(kube, service, n
     until(lambda: fits(service, node, 3) and not fits(service, node, 4))
 
 
+def test_bound_pods_tell_of_the_reservations_that_redis_has_lost(kube, service, node):
+    first, second, third = new_pods(kube, 3)
+    assert (bind(service, first, node), bind(service, second, node)) == ("", "")
+
+    service.redis.client.delete(*service.redis.client.keys("fleetcrew:hints:east:*"))
+
+    assert bind(service, third, node) == "TopologyAffinityError"
+    assert (promised(service, node), fits(service, node, 5)) == ([0, 1], False)
+
+
+def test_a_lost_reservation_that_the_topology_counts_is_not_counted_twice(kube, service, node):
+    [first, second], small = new_pods(kube, 2), new_pods(kube, 3, cpu=3)
+    assert (bind(service, first, node), bind(service, second, node)) == ("", "")
+    service.redis.client.delete(*service.redis.client.keys("fleetcrew:hints:east:*"))
+    fingerprint = reservations.fingerprint([pod_reader.read(first)])
+    counted = numa.topology(node, 3, 8, nodeTopologyPodsFingerprint=fingerprint)
+    kube.patch(f"{TOPOLOGIES}/{node}", {key: counted[key] for key in ("zones", "attributes")})
+
+    assert [bind(service, pod, node) for pod in small] == ["", "", "TopologyAffinityError"]
+
+
+def test_a_reservation_that_has_settled_does_not_come_back_from_its_pod(kube, service, node):
+    first, second = new_pods(kube, 2)
+    assert bind(service, first, node) == ""
+    key, uid = f"fleetcrew:hints:east:reserved:{node}", first["metadata"]["uid"]
+
+    def is_swept_away():
+        if stored := service.redis.client.hget(key, uid):
+            service.redis.client.hset(key, uid, json.dumps(json.loads(stored) | {"settledAt": 1}))
+        return not stored
+
+    until(is_swept_away, interval=0.3)
+
+    assert (bind(service, second, node), promised(service, node)) == ("", [0])
+
+
 def test_filter_and_prioritize_answer_in_the_form_that_the_scheduler_sent(service, node):
     whole = {"metadata": {}, "items": [objects.node(node), objects.node("plain")]}
     until(lambda: all(fits(service, node, 8, cluster) for cluster in ("east", "watched") * 4))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+import msgspec
 import xxhash
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from fleetcrew.model.pod import Pod
 
 Mode = Literal["predicted", "overreserve"]
 
+ANNOTATION = "fleetcrew.io/reservation"
 KEPT_SECONDS = 15 * 60
 # Fingerprints can disagree for ever, so a pod that has run this long is taken to be counted.
 _RUNNING_SECONDS = 180
@@ -82,6 +84,42 @@ def seen_among(entries: Iterable[Reserved], bound: Sequence[Pod]) -> list[Reserv
         return replace(entry, fingerprints=fingerprints, started_at=started_at)
 
     return [noted(entry) for entry in entries]
+
+
+def annotations(entry: Reserved) -> dict[str, str]:
+    """A copy for the pod to carry, which outlives a loss of Redis."""
+    return {ANNOTATION: msgspec.json.encode(entry).decode()} if entry.holdings else {}
+
+
+def forgotten(stored: Iterable[Reserved], bound: Sequence[Pod], now: float) -> list[Reserved]:
+    """The reservations that a node's pods carry, and that are not among the stored ones."""
+    made_at = {entry.uid: entry.made_at or 0 for entry in stored}
+    carried = sorted(
+        filter(None, (_carried_by(pod, now) for pod in bound)), key=lambda e: e.made_at or 0
+    )
+    # The topology object may have been made after any of these binds.
+    after_each = []
+    for count in range(1, len(carried) + 1):
+        later = {entry.uid for entry in carried[count:]}
+        after_each.append(fingerprint(pod for pod in bound if pod.uid not in later))
+    return [
+        replace(entry, fingerprints=tuple(after_each[index:]))
+        for index, entry in enumerate(carried)
+        if (entry.made_at or 0) > made_at.get(entry.uid, 0)
+    ]
+
+
+def _carried_by(pod: Pod, now: float) -> Reserved | None:
+    """Whoever may edit the pod may edit this, so one that we cannot have written is ignored."""
+    try:
+        entry = msgspec.json.decode(pod.annotations.get(ANNOTATION, ""), type=Reserved)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    is_recent = abs(now - (entry.made_at or 0)) < KEPT_SECONDS
+    takes_room = all(amount >= 0 for held in entry.holdings for _, amount in held.amounts)
+    if not (entry.uid == pod.uid and is_recent and takes_room):
+        return None
+    return Reserved(pod.uid, entry.holdings, *pod.key, entry.made_at, entry.topology_version)
 
 
 def applied(machine: Machine, holdings: Sequence[Holding], mode: Mode) -> Machine:
