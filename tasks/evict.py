@@ -10,8 +10,8 @@ from fleetcrew.clusters.evictions import Answer, Outcome
 from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.evict import report
-from fleetcrew.jobs.evict.allowances import Allowances
 from fleetcrew.jobs.evict.candidates import Candidate
+from fleetcrew.jobs.evict.past import Eviction
 from fleetcrew.jobs.evict.pressure import Pressure
 from fleetcrew.jobs.evict.relief import Relief
 from fleetcrew.jobs.evict.request import EvictRequest
@@ -65,8 +65,9 @@ def _work(request: EvictRequest, job: base.RunningJob) -> EvictResult:
         finally:
             _leave_the_outcome_to_a_later_try(job, shared)
     survey = evict.Survey(request, job.context)
+    from_events = survey.recall(shared.history(), shared.now())
     remembered = shared.remembered(survey.node_names)
-    return evict.plan(request, survey, remembered, shared.now(), shared.budget_left())
+    return evict.plan(survey, remembered, shared.now(), shared.budget_left(from_events))
 
 
 def _leave_the_outcome_to_a_later_try(job: base.RunningJob, shared: Evictions) -> None:
@@ -87,7 +88,12 @@ class _Round:
         self._survey = evict.Survey(request, job.context)
         assert isinstance(self._survey.source, LiveCluster)
         self._cluster = self._survey.source
-        self._allowances = Allowances(request, shared.budget_left())
+        history = shared.history()
+        from_events = self._survey.recall(history, shared.now())
+        if not gate.is_dry_run:
+            shared.prune(history)
+            shared.restore_budget(from_events)
+        self._allowances = self._survey.allowances(shared.budget_left(from_events), shared.now())
         self._has_begun = bool(self._journal.plans)
 
     def run(self) -> EvictResult:
@@ -96,7 +102,7 @@ class _Round:
         for found in self._survey.hottest_first(remembered, self._shared.now()):
             if found.node not in self._journal.plans:
                 reports.append(report.without_pods(found) if found.outcome else self._visit(found))
-        return report.result(self._request.mode, reports)
+        return report.result(self._request.mode, reports, self._survey.warnings)
 
     def _visit(self, found: Pressure) -> NodeReport:
         if self._gate.is_dry_run:
@@ -149,8 +155,13 @@ class _Round:
 
     def _ask_patiently(self, victim: Candidate, found: Pressure, relief: Relief) -> Answer:
         grace_seconds = victim.pod.spec.termination_grace_period_seconds
+        since = self._cluster.server.last_answered_at() or int(self._shared.now())
         entry = JournalEntry(
-            found.node, report.victim(victim), grace_seconds, f"{found.node}: {found.message}"
+            found.node,
+            report.victim(victim),
+            grace_seconds,
+            f"{found.node}: {found.message}",
+            lineage=self._survey.lineage_of(victim.pod, since),
         )
         for _ in range(_THROTTLED_TRIES - 1):
             if (answer := self._ask(entry, relief)).outcome is not Outcome.THROTTLED:
@@ -167,7 +178,9 @@ class _Round:
             if self._gate.is_dry_run:
                 self._gate.check()
                 return api.evict(self._cluster, entry.victim, dry_run=True)
-            objection = self._shared.begin(entry, relief.report(), sampled_at, expires_at)
+            # Made now, so that the Event never waits for a Redis that has gone away meanwhile.
+            eviction = self._shared.eviction(entry, sampled_at)
+            objection = self._shared.begin(entry, eviction, relief.report(), expires_at)
         except JobError as error:
             raise _StopError(error.message) from None
         if objection == "budget":
@@ -176,14 +189,15 @@ class _Round:
             raise _StopError(_OBJECTIONS[objection])
         self._has_begun = True
         answer = api.evict(self._cluster, entry.victim, dry_run=False)
-        self._leave_event(entry, answer)
+        self._leave_event(entry, answer, eviction)
         self._record(entry, answer)
         return answer
 
-    def _leave_event(self, entry: JournalEntry, answer: Answer) -> None:
+    def _leave_event(self, entry: JournalEntry, answer: Answer, eviction: Eviction) -> None:
         note = "; ".join(filter(None, (entry.reason, f"job {self._job.id}", answer.message)))
         succeeded = answer.outcome is Outcome.ACCEPTED
-        api.leave_event(self._cluster, entry.victim, note, succeeded=succeeded)
+        record = eviction if succeeded or answer.outcome is Outcome.UNCERTAIN else None
+        api.leave_event(self._cluster, entry.victim, note, record, succeeded=succeeded)
 
     def _record(self, entry: JournalEntry, answer: Answer) -> Stage:
         """The journal comes last: while it says `open`, a later try does the rest again."""
@@ -219,7 +233,7 @@ class _Round:
         answer = api.look_again(self._cluster, entry.victim, "the worker died before the answer")
         with contextlib.suppress(JobError):  # the gate that admitted the eviction may be shut now
             self._gate.check()
-            self._leave_event(entry, answer)
+            self._leave_event(entry, answer, self._shared.eviction(entry, 0))
         return self._record(entry, answer)
 
 

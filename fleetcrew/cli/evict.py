@@ -93,6 +93,7 @@ def show(title: str, result: EvictResult) -> None:
     display.line()
     pods = readable.counted(result.victim_count, "pod")
     display.line(styled(title, "bold"), f": {pods} {verb.lower()}.")
+    answers.show_warnings(result.warnings)
     if any(node.outcome == "Disabled" for node in result.nodes):
         display.line("--enable sends `policy.enable`, for where the cluster's defaults do not.")
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
 import tenacity
@@ -28,6 +29,7 @@ class ApiServer:
         self._cluster = cluster
         self._timeout_seconds = timeout_seconds
         self._deadline = deadline
+        self._last_date = ""
 
     def read(self, path: str, query: Mapping[str, str] | None = None, accept: str = JSON) -> bytes:
         """The body of a 200, after waiting out a 429 and retrying what may pass."""
@@ -70,7 +72,15 @@ class ApiServer:
         if reply.status == 401 and method == "GET":
             session = sessions.current(self._cluster, patience, rejected=session)
             reply = exchange.send(session, method, target, accept, body, patience)
+        self._last_date = reply.date or self._last_date
         return reply
+
+    def last_answered_at(self) -> float | None:
+        """In whole seconds on the server's own clock, which also stamps its objects."""
+        try:
+            return parsedate_to_datetime(self._last_date).timestamp()
+        except (ValueError, OverflowError):
+            return None
 
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.001)

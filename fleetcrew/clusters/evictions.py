@@ -12,13 +12,13 @@ from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
 from fleetcrew.clusters.live import LiveCluster, path_of
 from fleetcrew.errors import JobError
+from fleetcrew.jobs.evict import events
+from fleetcrew.jobs.evict.events import EVENT
+from fleetcrew.jobs.evict.past import Eviction
 from fleetcrew.jobs.evict.result import Victim
 from fleetcrew.kube import times
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pods import POD
-from fleetcrew.kube.values import ApiType
-
-EVENT = ApiType("events.k8s.io", "v1", "Event", "events", namespaced=True)
 
 _TIMEOUT_SECONDS = 30
 _EVENT_TIMEOUT_SECONDS = 5
@@ -109,18 +109,23 @@ def look_again(cluster: LiveCluster, victim: Victim, doubt: str) -> Answer:
     return Answer(Outcome.UNCERTAIN, message=doubt)
 
 
-def leave_event(cluster: LiveCluster, victim: Victim, note: str, *, succeeded: bool) -> None:
-    """With Koordinator's reasons, so that dashboards built on them keep working."""
+def leave_event(
+    cluster: LiveCluster, victim: Victim, note: str, record: Eviction | None, *, succeeded: bool
+) -> None:
+    """`record` is for an eviction that happened, or may yet."""
     pod = {"namespace": victim.namespace, "name": victim.name, "uid": victim.uid}
     event = {
         "apiVersion": EVENT.api_version,
         "kind": EVENT.kind,
-        "metadata": {"name": f"{victim.name[:200].rstrip('.-')}.{time.time_ns():x}"},
+        "metadata": {
+            "name": f"{victim.name[:200].rstrip('.-')}.{time.time_ns():x}",
+            "annotations": events.annotations(record),
+        },
         "eventTime": times.rfc3339(time.time(), precision="microseconds"),
         "type": "Warning",
         "action": "Evict",
-        "reason": "evictPodSuccess" if succeeded else "evictPodFail",
-        "reportingController": "fleetcrew",
+        "reason": events.SUCCEEDED if succeeded else events.FAILED,
+        "reportingController": events.CONTROLLER,
         "reportingInstance": socket.gethostname(),
         "regarding": {"apiVersion": "v1", "kind": "Pod", **pod},
         "note": note.encode()[:_NOTE_BYTES].decode(errors="ignore"),

@@ -32,6 +32,7 @@ class Reply:
     status: int
     body: bytes
     retry_after_seconds: float | None
+    date: str = ""
 
     def explanation(self) -> str:
         """The server's own words. Overload and aggregated APIs answer in plain text."""
@@ -60,7 +61,7 @@ def send(
         content = _content(response, gives_up_at)
     retry_after = response.headers.get("Retry-After", "")
     wait = float(retry_after) if retry_after.isdecimal() else None
-    return Reply(request, response.status, content, wait)
+    return Reply(request, response.status, content, wait, response.headers.get("Date", ""))
 
 
 @contextlib.contextmanager

@@ -82,6 +82,8 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     deleted_at: str = ""
     """When it is due to be gone, if it is terminating."""
     deletion_grace_seconds: int = 0
+    is_evicted: bool = False
+    """Whether it was asked to leave through the Eviction API, by anyone."""
 
     @property
     def namespace(self) -> str:

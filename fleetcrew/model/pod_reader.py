@@ -28,6 +28,9 @@ class _Condition(Value, frozen=True):
     reason: str = ""
 
 
+_EVICTED = _Condition("DisruptionTarget", "True", "EvictionByEvictionAPI")
+
+
 class _Status(Value, frozen=True):
     phase: str = ""
     conditions: tuple[_Condition, ...] = ()
@@ -79,6 +82,7 @@ class PodReader:
             started_at=status.start_time,
             deleted_at=metadata.deletion_timestamp,
             deletion_grace_seconds=metadata.deletion_grace_period_seconds,
+            is_evicted=bool(metadata.deletion_timestamp) and _EVICTED in status.conditions,
         )
 
     def _template(self, given: PodObject) -> PodTemplate:

@@ -1,34 +1,52 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from fleetcrew.clusters import memory_samples
 from fleetcrew.clusters.failures import NoSamplesError
 from fleetcrew.errors import JobError, invalid
-from fleetcrew.jobs.evict import candidates, objects, pressure, report, samples
+from fleetcrew.jobs.evict import candidates, classes, events, objects, pressure, report, samples
 from fleetcrew.jobs.evict.addressing import NodeDirectory
 from fleetcrew.jobs.evict.allowances import Allowances
 from fleetcrew.jobs.evict.objects import NODE_SLO
-from fleetcrew.jobs.evict.past import Eviction, Pasts
-from fleetcrew.jobs.evict.pressure import Pressure
+from fleetcrew.jobs.evict.past import Eviction, Lineage, Pasts
+from fleetcrew.jobs.evict.pressure import NodePolicy, Pressure
 from fleetcrew.jobs.evict.relief import Relief
+from fleetcrew.jobs.evict.replacements import Replacements
 from fleetcrew.jobs.evict.request import BEST_EFFORT, OPTED_IN, EvictRequest
 from fleetcrew.jobs.evict.result import EvictResult, NodeReport
 from fleetcrew.jobs.evict.samples import Sample
 from fleetcrew.kube import times
 from fleetcrew.kube.pods import POD
 from fleetcrew.model.node import NODE
+from fleetcrew.model.pod import Pod
+from fleetcrew.model.source import ListForbiddenError
+from fleetcrew.model.view import ClusterView
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.scheduling.disruption import PDB, Budgets, DisruptionBudget
 from fleetcrew.settings import Cluster
+
+if TYPE_CHECKING:
+    from fleetcrew.jobs.evict.landing import Landing
+
+_NO_EVENTS = (
+    "The role may not list events, so evictions that Redis has lost cannot be counted. "
+    "Apply the role that `fleetcrew rbac` prints."
+)
 
 
 class Survey:
     """Nodes and their samples, read at once. Pods are read only for a node that needs relief."""
 
     def __init__(self, request: EvictRequest, context: Context) -> None:
-        self._request = request
+        self._request, self._context = request, context
+        self.warnings: list[str] = []
+        self._hot: set[str] = set()
+        self._replacements = Replacements()
+        self._landing: Landing | None = None
+        self._last_pods: Sequence[Pod] = ()
         self.source = source = context.open(request)
         _check(request, is_snapshot=not source.is_live)
         directory = NodeDirectory(source.nodes())
@@ -55,8 +73,67 @@ class Survey:
     def node_names(self) -> list[str]:
         return list(self._nodes)
 
+    def recall(self, history: Iterable[Eviction], now: float | None) -> list[Eviction]:
+        """Learn of earlier evictions before any node is relieved. Gives those that Events record.
+
+        Nothing shows that Redis has lost data, so the Events are read whenever a node is hot.
+        """
+        self._hot = {node for node in self._nodes if not self.assess(node, (), now).outcome}
+        if now is None or not self._hot:
+            return []
+        from_events = self._read_events(now)
+        self._pasts.add_from_events(from_events)
+        known = {eviction.uid: eviction for eviction in (*from_events, *history)}
+        self._replacements = Replacements(known.values(), now)
+        return from_events
+
+    def _read_events(self, now: float) -> list[Eviction]:
+        name = str(self._request.cluster)
+        if not self.source.is_live or "evict" not in self._context.cluster(name).allow:
+            return []
+        try:
+            return self.source.reduce(events.OURS, lambda found: events.evictions_in(found, now))
+        except ListForbiddenError:
+            self.warnings.append(_NO_EVENTS)
+            return []
+
+    def allowances(self, fleet_budget: int | None, now: float | None) -> Allowances:
+        def landing() -> "Landing":
+            self._landing = self._landing or self._read_landing(now)
+            return self._landing
+
+        return Allowances(self._request, fleet_budget, landing)
+
+    def _read_landing(self, now: float | None) -> "Landing":
+        from fleetcrew.jobs.evict.landing import Landing  # loads numpy
+        from fleetcrew.runs import provision
+
+        request, view = self._request, ClusterView.read(self.source)
+        self.warnings += view.warnings
+        headroom = {
+            node.name: pressure.headroom_bytes(
+                request, node, self._policy(node.name), self.node_samples.get(node.name), now
+            )
+            for node in view.nodes
+        }
+
+        def may_go(pod: Pod) -> bool:
+            if pod.node not in self._hot:
+                return False
+            return not isinstance(classes.rank_of(pod, request, self._policy(pod.node)), str)
+
+        options = provision.defaults_for(request, self._context).options()
+        return Landing(view, options, headroom, may_go)
+
+    def lineage_of(self, victim: Pod, since: float) -> Lineage:
+        """For a victim of the latest `relief`."""
+        return self._replacements.lineage_of(victim, self._last_pods, since)
+
+    def _policy(self, node: str) -> NodePolicy:
+        return pressure.policy_of(self._request, self._slos.get(node))
+
     def assess(self, node: str, remembered: Iterable[Eviction], now: float | None) -> Pressure:
-        policy = pressure.policy_of(self._request, self._slos.get(node))
+        policy = self._policy(node)
         past, sample = self._pasts.of(node, remembered), self.node_samples.get(node)
         found = pressure.assess(self._request, self._nodes[node], policy, sample, past, now)
         if found.outcome == "NoNodeMetrics" and self._why_no_samples:
@@ -79,16 +156,25 @@ class Survey:
         """The plan for a node that needs one; for any other, its report."""
         if found.outcome or now is None:
             return report.without_pods(found)
-        pods = self.source.pods_on(found.node)
+        self._last_pods = pods = self.source.pods_on(found.node)
         try:
             pod_samples = self._samples.of_pods(found.node, {pod.namespace for pod in pods})
         except NoSamplesError as error:
             return report.without_pods(Pressure(found.node, "NoNodeMetrics", str(error)))
-        sampled_at = self.node_samples[found.node].time or 0
-        past = self._pasts.of(found.node, remembered)
-        view = candidates.NodeView(pods, pod_samples, sampled_at, self._budgets, past, now)
-        policy = pressure.policy_of(self._request, self._slos.get(found.node))
-        in_order = candidates.sort_out(self._request, policy, view)
+        view = candidates.NodeView(
+            pods=pods,
+            pod_samples=pod_samples,
+            sample=self.node_samples[found.node],
+            budgets=self._budgets,
+            past=self._pasts.of(found.node, remembered),
+            now=now,
+            replacements=self._replacements,
+            is_live=self.source.is_live,
+        )
+        in_order = candidates.sort_out(self._request, self._policy(found.node), view)
+        if gone := in_order.unmeasured:
+            why = f"its sample may include {gone.namespace}/{gone.name}, evicted at an unknown size"
+            return report.without_pods(found.ended("MetricsPredateEviction", why))
         return Relief(found, in_order, self._request.strategy, allowances)
 
     @cached_property
@@ -109,18 +195,18 @@ def _check(request: EvictRequest, *, is_snapshot: bool) -> None:
 
 
 def plan(
-    request: EvictRequest,
     survey: Survey,
     remembered: Mapping[str, Sequence[Eviction]],
     now: float | None,
     fleet_budget: int | None,
 ) -> EvictResult:
-    allowances = Allowances(request, fleet_budget)
+    allowances = survey.allowances(fleet_budget, now)
     planned = (
         survey.relief(found, remembered.get(found.node, ()), now, allowances)
         for found in survey.hottest_first(remembered, now)
     )
-    return report.result("Plan", (p.report() if isinstance(p, Relief) else p for p in planned))
+    reports = [each.report() if isinstance(each, Relief) else each for each in planned]
+    return report.result("Plan", reports, survey.warnings)
 
 
 def run(request: EvictRequest, context: Context) -> EvictResult:
@@ -129,7 +215,8 @@ def run(request: EvictRequest, context: Context) -> EvictResult:
         raise JobError(message, "Forbidden")
     survey = Survey(request, context)
     now = time.time() if survey.source.is_live else survey.snapshot_time
-    return plan(request, survey, {}, now, request.budget_remaining)
+    survey.recall((), now)
+    return plan(survey, {}, now, request.budget_remaining)
 
 
 def _permissions(cluster: Cluster | None) -> list[Permission]:
@@ -138,7 +225,7 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
     if allowed & {"evict", "dryRun"}:
         needed.append(Permission("create", "", "pods/eviction"))
     if "evict" in allowed:
-        needed.append(Permission("create", "events.k8s.io", "events"))
+        needed += [Permission(verb, "events.k8s.io", "events") for verb in ("create", "list")]
     return needed
 
 

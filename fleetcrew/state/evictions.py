@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction
+from fleetcrew.jobs.evict.past import REMEMBERED_SECONDS, Eviction, Lineage
 from fleetcrew.jobs.evict.result import NodeReport, Victim
 from fleetcrew.kube.values import Value
 from fleetcrew.queue import keys, records
@@ -33,6 +33,7 @@ class JournalEntry(Value, frozen=True):
     grace_period_seconds: int
     reason: str
     stage: Stage = "open"
+    lineage: Lineage | None = None
 
     @property
     def write(self) -> Write:
@@ -54,6 +55,7 @@ class Evictions:
         self._client, self._settings = through.client, through.settings
         self._holder = Holder(through.client, through.job)
         self._journal_key = f"fleetcrew:evict:journal:{through.job}"
+        self._history_key = f"fleetcrew:evict:history:{through.cluster.name}"
 
     def now(self) -> float:
         return clock.now_through_outages(self._client)
@@ -70,10 +72,37 @@ class Evictions:
             for node, stored in zip(nodes, until_it_works(read), strict=True)
         }
 
-    def budget_left(self) -> int:
-        since_ms = milliseconds(self.now() - self._settings.eviction_budget_window_seconds)
-        used: Any = until_it_works(lambda: self._client.zcount(_BUDGET, f"({since_ms}", "+inf"))
-        return max(self._settings.eviction_budget - int(used), 0)
+    def history(self) -> list[Eviction]:
+        """The evictions from all of the cluster's nodes, since a replacement may run on any."""
+        stored: Any = until_it_works(lambda: self._client.hvals(self._history_key))
+        return [msgspec.json.decode(entry, type=Eviction) for entry in stored]
+
+    def prune(self, history: Sequence[Eviction]) -> None:
+        since = self.now() - REMEMBERED_SECONDS
+        if outdated := [eviction.uid for eviction in history if eviction.time < since]:
+            until_it_works(lambda: self._client.hdel(self._history_key, *outdated))
+
+    def budget_left(self, from_events: Sequence[Eviction]) -> int:
+        since = self.now() - self._settings.eviction_budget_window_seconds
+        stored: Any = until_it_works(
+            lambda: self._client.zrangebyscore(_BUDGET, f"({milliseconds(since)}", "+inf")
+        )
+        used = {uid.decode() for uid in stored} | {e.uid for e in from_events if e.time > since}
+        return max(self._settings.eviction_budget - len(used), 0)
+
+    def restore_budget(self, from_events: Sequence[Eviction]) -> None:
+        """Take the slots that Redis has lost, so that the gate counts them for every cluster."""
+        window_seconds = self._settings.eviction_budget_window_seconds
+        since = self.now() - window_seconds
+        slots = {e.uid: milliseconds(e.time) for e in from_events if e.time > since}
+
+        def store() -> None:
+            steps: Any = self._client.pipeline()
+            steps.zadd(_BUDGET, slots, nx=True)
+            steps.pexpire(_BUDGET, milliseconds(window_seconds)).execute()
+
+        if slots:
+            until_it_works(store)
 
     def journal(self) -> Journal:
         journal = Journal({}, defaultdict(list))
@@ -99,16 +128,17 @@ class Evictions:
         self._holder.release(self._key("lease", node))
 
     def begin(
-        self, entry: JournalEntry, plan: NodeReport, sampled_at: float, expires_at: float
+        self, entry: JournalEntry, eviction: Eviction, plan: NodeReport, expires_at: float
     ) -> str | None:
         """Pass the gate and write down the intent. Gives the guard's objection, if it has one."""
         return self._gate.admit(
             entry.write,
             _guard,
-            *map(msgspec.json.encode, (self._eviction(entry, sampled_at), entry, plan)),
+            *map(msgspec.json.encode, (eviction, entry, plan)),
             key={
                 "lease": self._key("lease", entry.node),
                 "evictions": self._key("node", entry.node),
+                "history": self._history_key,
                 "budget": _BUDGET,
                 "journal": self._journal_key,
                 "job": keys.JOB + self._gate.job,
@@ -128,8 +158,8 @@ class Evictions:
         """An eviction that surely did not happen leaves no trace but its journal entry."""
         key, uid = self._key("node", entry.node), entry.victim.uid
         earlier = self.remembered([entry.node])[entry.node]
-        eviction = self._eviction(entry, max((e.time for e in earlier if e.uid == uid), default=0))
-        outdated = [e.uid for e in earlier if e.time < eviction.time - 2 * CREDIT_SECONDS]
+        eviction = self.eviction(entry, max((e.time for e in earlier if e.uid == uid), default=0))
+        outdated = [e.uid for e in earlier if e.time < eviction.time - REMEMBERED_SECONDS]
 
         def store() -> None:
             steps: Any = self._client.pipeline()
@@ -140,18 +170,17 @@ class Evictions:
                     key, uid, msgspec.json.encode(eviction).decode()
                 )
             else:
-                steps.hdel(key, uid).zrem(_BUDGET, uid)
+                steps.hdel(key, uid).hdel(self._history_key, uid).zrem(_BUDGET, uid)
             steps.expire(key, _KEPT_SECONDS).expire(self._journal_key, _KEPT_SECONDS).execute()
 
         until_it_works(store)
 
-    def _eviction(self, entry: JournalEntry, not_before: float) -> Eviction:
+    def eviction(self, entry: JournalEntry, not_before: float) -> Eviction:
         pod = entry.victim
         # Never before the sample, or a cluster whose clock is ahead would have it used twice.
         time = max(self.now(), not_before)
-        return Eviction(
-            pod.namespace, pod.name, pod.uid, pod.memory_bytes, entry.grace_period_seconds, time
-        )
+        named, grace_seconds = (pod.namespace, pod.name, pod.uid), entry.grace_period_seconds
+        return Eviction(*named, pod.memory_bytes, grace_seconds, time, entry.node, entry.lineage)
 
     def _key(self, what: str, node: str) -> str:
         return f"fleetcrew:evict:{what}:{self._gate.cluster.name}:{node}"

@@ -356,6 +356,7 @@ def test_a_job_that_was_queued_before_a_pause_fails_and_the_settings_can_pause_t
 
 
 def test_racing_jobs_on_different_nodes_stay_within_the_fleet_budget(make_service, proxy, kube):
+    hot_node.forget_events(kube)
     service = make_service(clusters=[proxy.cluster], evictionBudget=2)
     service.start_gateway()
     service.start_worker()

@@ -27,6 +27,13 @@ def prepare(kube, *, metrics=True):
         kube.define(memory.METRICS, "PodMetrics")
 
 
+def forget_events(kube):
+    """Those of earlier tests would count against the fleet budget."""
+    for event in kube.call("GET", "/api/v1/events")["items"]:
+        named = event["metadata"]
+        kube.call("DELETE", f"/api/v1/namespaces/{named['namespace']}/events/{named['name']}")
+
+
 class HotNode:
     """At 95%, so 10 GiB must go. It has a namespace of its own, of the same name."""
 
@@ -43,16 +50,20 @@ class HotNode:
     def now(offset=0):
         return times.rfc3339(time.time() + offset, precision="microseconds")
 
-    def add_pod(self, name, used=None):
-        pod, sample = memory.pod(name, self.name, used, namespace=self.name)
+    def add_pod(self, name, used=None, **fields):
+        pod, sample = memory.pod(name, self.name, used, **{"namespace": self.name} | fields)
+        pods = self._kube.collection(pod)
         del pod["metadata"]["uid"]
         self._kube.create(pod)
-        self._kube.patch(f"{self._pods}/{name}/status", {"status": pod["status"]})
+        self._kube.patch(f"{pods}/{name}/status", {"status": pod["status"]})
         if used and self._has_metrics:
             self._kube.create(sample | {"timestamp": self.now()})
 
-    def replace_pod(self, name):
+    def remove_pod(self, name):
         self._kube.call("DELETE", f"{self._pods}/{name}?gracePeriodSeconds=0")
+
+    def replace_pod(self, name):
+        self.remove_pod(name)
         self.add_pod(name)
 
     def add_budget(self, *pods, allowed=0):

@@ -134,6 +134,7 @@ def _evict(result: EvictResult) -> Explanation:
         lines.append(f"{quiet[0].name} ({quiet[0].outcome}): {quiet[0].message}.")
     elif quiet:
         lines.append(f"Nodes left alone: {_tally(node.outcome for node in quiet)}.")
+    lines += first_lines(result.warnings)
     is_short = any(node.outcome in ("TargetNotMet", ABORTED) for node in result.nodes)
     return Explanation(headline, lines, "short of the target" if is_short else "")
 

@@ -1,11 +1,16 @@
-"""How many more pods one job may evict: its limits, the fleet budget and disruption budgets."""
+"""How many more pods one job may evict: its limits, the budgets, and room on other nodes."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from fleetcrew.jobs.evict.candidates import Candidate
 from fleetcrew.jobs.evict.request import EvictRequest
 from fleetcrew.scheduling import disruption
 from fleetcrew.scheduling.disruption import DisruptionBudget
+
+if TYPE_CHECKING:
+    from fleetcrew.jobs.evict.landing import Landing
 
 
 def _budget_drawn_on(candidate: Candidate) -> DisruptionBudget | None:
@@ -13,7 +18,11 @@ def _budget_drawn_on(candidate: Candidate) -> DisruptionBudget | None:
 
 
 class Allowances:
-    def __init__(self, request: EvictRequest, fleet_budget: int | None) -> None:
+    def __init__(
+        self, request: EvictRequest, fleet_budget: int | None, landing: "Callable[[], Landing]"
+    ) -> None:
+        """`landing` reads the whole cluster at its first call, so it is the last to be asked."""
+        self._landing = landing if request.require_landing_place else None
         self._request = request
         self._fleet_budget = fleet_budget
         self._total = self._from_fleet_budget = 0
@@ -37,7 +46,9 @@ class Allowances:
         if pod.phase != "Pending" and len(candidate.budgets) > 1:
             return "MultiplePDBs"
         budget = _budget_drawn_on(candidate)
-        return "DisruptionBudget" if budget and not self._has_allowance(budget) else None
+        if budget and not self._has_allowance(budget):
+            return "DisruptionBudget"
+        return "NoLandingPlace" if self._landing and not self._landing().find(candidate) else None
 
     def _has_allowance(self, budget: DisruptionBudget) -> bool:
         key = budget.namespace, budget.name
@@ -50,6 +61,8 @@ class Allowances:
         self._by_namespace[candidate.pod.namespace] += count
         if budget := _budget_drawn_on(candidate):
             self._by_budget[budget.namespace, budget.name] += count
+        if self._landing:
+            self._landing().take(candidate, count)
 
     def give_back(self, candidate: Candidate) -> None:
         self.take(candidate, -1)

@@ -1,17 +1,20 @@
 """Sorts a node's pods: which are leaving, which are spared, and which could go."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from fleetcrew.errors import JobError, placed, quoted
-from fleetcrew.jobs.evict import classes, objects, protections
+from fleetcrew.jobs.evict import classes, objects, past, protections, replacements
 from fleetcrew.jobs.evict.classes import Rank
-from fleetcrew.jobs.evict.objects import PodKey
-from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Past
+from fleetcrew.jobs.evict.past import CREDIT_SECONDS, Eviction, Past
 from fleetcrew.jobs.evict.pressure import NodePolicy
+from fleetcrew.jobs.evict.replacements import Replacements
 from fleetcrew.jobs.evict.request import EvictRequest
-from fleetcrew.jobs.evict.samples import PodSamples
+from fleetcrew.jobs.evict.result import PassedOver
+from fleetcrew.jobs.evict.samples import CLOCK_SKEW_SECONDS, PodSamples, Sample
 from fleetcrew.model.pod import Pod
 from fleetcrew.scheduling.disruption import Budgets, DisruptionBudget
 
@@ -33,20 +36,25 @@ class Leaving(NamedTuple):
 class NodeView(NamedTuple):
     """One node at one moment."""
 
-    pods: Iterable[Pod]
+    pods: Sequence[Pod]
     pod_samples: PodSamples
-    sampled_at: float
+    sample: Sample
     budgets: Budgets
     past: Past
     now: float
+    replacements: Replacements
+    is_live: bool
+    """Then `now`, the samples and the pods are each on a clock of their own."""
 
 
 @dataclass
 class Sorted:
     pending: list[Leaving] = field(default_factory=list)
-    spared: dict[PodKey, str] = field(default_factory=dict)
+    spared: list[PassedOver] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     """In the order in which they would go."""
+    unmeasured: Eviction | None = None
+    """One that the sample may include, and that freed an amount which nobody knows."""
 
 
 def sort_out(request: EvictRequest, policy: NodePolicy, view: NodeView) -> Sorted:
@@ -63,15 +71,16 @@ class _Sorter:
             if view.now < eviction.time + CREDIT_SECONDS
         }
         self._sorted = Sorted()
+        self._sampled = self._evictions_in_the_sample()
 
     def sort(self) -> Sorted:
-        pods = list(self._view.pods)
+        pods = self._view.pods
         running = {pod.uid for pod in pods if not pod.is_terminal}
         # These have gone, but the node's sample may still include them.
         lingering = {
             uid: Leaving(gone.namespace, gone.name, gone.memory_bytes)
-            for uid, gone in self._recent.items()
-            if uid not in running and self._view.sampled_at < gone.time + gone.grace_period_seconds
+            for uid, gone in self._sampled.items()
+            if uid not in running
         }
         self._sorted.pending += lingering.values()
         for pod in pods:
@@ -86,16 +95,41 @@ class _Sorter:
         candidates.sort(key=lambda c: (c.rank, -c.usage))
         return self._sorted
 
+    def _evictions_in_the_sample(self) -> dict[str, Eviction]:
+        view, found = self._view, {}
+        by_uid = {pod.uid: pod for pod in view.pods}
+        shown = past.shown_by(view.pods) if view.is_live else {}
+        # A sample's age and its clock's lead look alike, so the greatest lead is assumed.
+        lead_seconds = CLOCK_SKEW_SECONDS if view.is_live else 0
+        for uid, eviction in (shown | view.past.evictions).items():
+            leaving_seconds = min(eviction.grace_period_seconds, CREDIT_SECONDS)
+            if not view.sample.may_include(eviction.time + lead_seconds, leaving_seconds):
+                continue
+            if eviction.is_measured:
+                found[uid] = eviction
+            elif uid in by_uid and (usage := self._usage(by_uid[uid])):
+                found[uid] = replace(eviction, memory_bytes=usage)
+            else:
+                self._sorted.unmeasured = eviction
+        return found
+
     def _place(self, pod: Pod) -> None:
         usage = self._usage(pod)
         if self._is_leaving(pod):
-            evicted = self._recent.get(pod.uid)
-            credit = usage or (evicted.memory_bytes if evicted else 0)
-            self._sorted.pending.append(Leaving(*pod.key, credit))
+            self._sorted.pending.append(Leaving(*pod.key, self._credit(pod, usage)))
         elif isinstance(verdict := self._verdict(pod, usage), str):
-            self._sorted.spared[pod.key] = verdict
+            self._sorted.spared.append(PassedOver(*pod.key, verdict))
+        elif why := self._view.replacements.why_spared(pod):
+            self._sorted.spared.append(PassedOver(*pod.key, replacements.REASON, why))
         else:
             self._sorted.candidates.append(verdict)
+
+    def _credit(self, pod: Pod, usage: int) -> int:
+        sampled = self._sampled.get(pod.uid)
+        if sampled and self._view.is_live:  # its own sample may show it shrinking first
+            return max(usage, sampled.memory_bytes)
+        evicted = self._recent.get(pod.uid) or sampled
+        return usage or (evicted.memory_bytes if evicted else 0)
 
     def _usage(self, pod: Pod) -> int:
         sample = self._view.pod_samples.get(pod.key)
@@ -112,7 +146,10 @@ class _Sorter:
             return False
         if (due_at := objects.optional_time(pod.deleted_at)) is None:
             return pod.uid in self._recent
-        return self._view.now < due_at - pod.deletion_grace_seconds + CREDIT_SECONDS
+        now = self._view.now
+        if self._view.is_live:  # the cluster's clock may be behind ours
+            now = min(now, self._view.sample.time or now)
+        return now < due_at - pod.deletion_grace_seconds + CREDIT_SECONDS
 
     def _verdict(self, pod: Pod, usage: int) -> Candidate | str:
         if pod.is_terminal:

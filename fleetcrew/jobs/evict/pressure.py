@@ -84,8 +84,7 @@ def assess(
     past: Past,
     now: float | None,
 ) -> Pressure:
-    with within(f"Node {quoted(node.name)}: status.capacity"):
-        capacity = objects.memory_bytes(node.status.capacity) or 0
+    capacity = _capacity_bytes(node)
     last = past.last_evict_time
     if last is not None and now is not None and now < last + request.memory_evict_cool_time_seconds:
         return Pressure(node.name, "Cooling", "the last eviction here was too recent")
@@ -107,6 +106,21 @@ def assess(
             "MetricsPredateEviction", "its sample is from before the last eviction"
         )
     return pressure
+
+
+def headroom_bytes(
+    request: EvictRequest, node: Node, policy: NodePolicy, sample: Sample | None, now: float | None
+) -> int:
+    """What the node can gain and stay under its threshold. Negative if it is hot, or unknown."""
+    expiration_seconds = request.node_metric_expiration_seconds
+    if sample is None or sample.memory_bytes is None or sample.is_stale(now, expiration_seconds):
+        return -1
+    return (_capacity_bytes(node) * policy.threshold - 1) // 100 - sample.memory_bytes
+
+
+def _capacity_bytes(node: Node) -> int:
+    with within(f"Node {quoted(node.name)}: status.capacity"):
+        return objects.memory_bytes(node.status.capacity) or 0
 
 
 def _in_policy(request: EvictRequest, policy: NodePolicy) -> tuple[str, str] | None:

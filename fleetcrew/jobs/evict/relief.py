@@ -18,7 +18,7 @@ class Relief:
         self._strategy = strategy
         self._allowances = allowances
         self._pending = [Pending(*leaving) for leaving in pods.pending]
-        self._spared = [PassedOver(*key, reason) for key, reason in pods.spared.items()]
+        self._spared = list(pods.spared)
         self._open = pods.candidates
         self._accepted: list[Candidate] = []
         self._aborted_because = ""

@@ -23,7 +23,7 @@ def without_pods(pressure: Pressure) -> NodeReport:
     )
 
 
-def result(mode: str, reports: Iterable[NodeReport]) -> EvictResult:
+def result(mode: str, reports: Iterable[NodeReport], warnings: list[str]) -> EvictResult:
     nodes = sorted(reports, key=lambda report: report.name)
     victim_count = sum(len(report.victims) for report in nodes)
-    return EvictResult(mode, victim_count, nodes)
+    return EvictResult(mode, victim_count, nodes, warnings)

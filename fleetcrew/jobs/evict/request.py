@@ -80,6 +80,8 @@ class EvictRequest(Request):
     label_selector: Annotated[LabelSelector, FromKube()] = Field(default_factory=LabelSelector)
     evictable_namespaces: Namespaces = Namespaces.model_construct(exclude=["kube-system"])
     pod_protections: Protections = Protections.model_construct()
+    require_landing_place: bool = False
+    """Spare a pod unless another node would take it, and stay under the threshold."""
     max_no_of_pods_to_evict_per_node: NonNegativeInt | None = None
     max_no_of_pods_to_evict_per_namespace: NonNegativeInt | None = None
     max_no_of_pods_to_evict_total: NonNegativeInt | None = None

@@ -79,3 +79,4 @@ class EvictResult(Record, frozen=True):
     mode: str
     victim_count: int
     nodes: list[NodeReport]
+    warnings: list[str] = []
