@@ -23,6 +23,7 @@ rules:
     job: evict
     request:
       mode: Plan
+      requireLandingPlace: true
       maxNoOfPodsToEvictPerNode: 3
       policy: {enable: true, memoryEvictThresholdPercent: 90, memoryEvictLowerPercent: 85}
 

@@ -134,6 +134,7 @@ def test_an_alert_through_alertmanager_evicts_the_right_pod(kube, tmp_path, clea
     kube.define(memory.METRICS, "PodMetrics")
     hot = HotNode(kube)
     hot.add_budget("large")
+    kube.create(*memory.node("landing-place", 10, hot.now()))
     [rule] = yaml.safe_load((ROOT / "config/fleetcrew.yaml").read_text())["rules"]
     rule["request"]["mode"] = "Evict"
     (tmp_path / "alerts.token").write_text("alerts-secret\n")
