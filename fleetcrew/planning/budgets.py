@@ -4,7 +4,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from croniter import CroniterError, croniter
+from croniter import croniter
 
 from fleetcrew.errors import JobError, invalid, quoted
 from fleetcrew.kube import quantity, times
@@ -21,7 +21,7 @@ def allowed(pool: NodePool, reason: str, nodes: int, now: float) -> int:
     applying = (b for b in pool.spec.disruption.budgets if not b.reasons or reason in b.reasons)
     try:
         return min((_size(b, nodes) for b in applying if _is_active(b, now)), default=_UNLIMITED)
-    except (JobError, CroniterError) as error:
+    except (JobError, ValueError, OverflowError, OSError) as error:  # the last three: of dates
         log.warning("node_pool.budget_unreadable: %s: %s", pool.name, error)
         return 0
 

@@ -57,8 +57,8 @@ class Ec2(Provider):
             ) from None
 
     def create(self, launch: Launch) -> str:
-        for instance in self._running(launch.id):
-            return self._machine(instance).provider_id
+        if machine := self._running(launch.id):
+            return machine.provider_id
         zone = launch.labels[ZONE]
         if (subnet := self._settings.subnets.get(zone)) is None:
             raise InsufficientCapacityError(f"the provider's `subnets` has none for {zone}")
@@ -90,8 +90,8 @@ class Ec2(Provider):
         return [self._machine(each) for each in self._instances("tag-key", LAUNCH_ID)]
 
     def delete(self, launch_id: str) -> None:
-        if ids := [instance["InstanceId"] for instance in self._running(launch_id)]:
-            self._call("terminate_instances", InstanceIds=ids)
+        if machine := self._running(launch_id):
+            self._call("terminate_instances", InstanceIds=[machine.provider_id.rpartition("/")[2]])
 
     def _tags(self, launch: Launch) -> list[dict[str, str]]:
         tags = {
@@ -120,9 +120,10 @@ class Ec2(Provider):
             is_gone=state == "terminated",
         )
 
-    def _running(self, launch_id: str) -> list[dict[str, Any]]:
-        found = self._instances(f"tag:{LAUNCH_ID}", launch_id)
-        return [instance for instance in found if instance["State"]["Name"] != "terminated"]
+    def _running(self, launch_id: str) -> Machine | None:
+        """Only one, since an instance that someone has copied passes its tags on."""
+        found = map(self._machine, self._instances(f"tag:{LAUNCH_ID}", launch_id))
+        return min((m for m in found if not m.is_gone), key=lambda m: m.rank, default=None)
 
     def _instances(self, name: str, value: str) -> Iterator[dict[str, Any]]:
         asked: dict[str, Any] = {"Filters": [{"Name": name, "Values": [value]}], "MaxResults": 1000}

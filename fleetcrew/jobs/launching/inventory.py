@@ -25,24 +25,30 @@ class Inventory:
         self, machines: Sequence[Machine], view: ClusterView, offers: Offers, now: float
     ) -> None:
         self._offers, self._now = offers, now
-        # Of two with one id, the one that runs counts.
-        ours = sorted((m for m in machines if m.launch_id), key=lambda m: not m.is_gone)
+        ours = sorted((m for m in machines if m.launch_id), key=lambda m: m.rank, reverse=True)
         self._machines = {machine.launch_id: machine for machine in ours}
         self._strays = [machine for machine in machines if not machine.launch_id]
-        self._by_provider_id = {n.spec.provider_id: n for n in view.nodes if n.spec.provider_id}
+        # A machine that has changed its hostname has two Nodes, of which the last is alive.
+        self._by_provider_id = defaultdict[str, list[Node]](list)
+        for node in sorted(view.nodes, key=lambda node: node.metadata.creation_timestamp):
+            if node.spec.provider_id:
+                self._by_provider_id[node.spec.provider_id].append(node)
         self._labelled = {nodes.launch_id(n): n for n in view.nodes if nodes.launch_id(n)}
         self._pools = {pool.name: pool for pool in offers.pools}
         self._pods_on = defaultdict[str, list[Pod]](list)
         for pod in view.pods:
             self._pods_on[pod.node or pod.nominated_node].append(pod)
         self._pending = {pod.full_name: pod for pod in self._pods_on[""] if pod.awaits_node}
-        counted = [node for node in view.nodes if nodes.is_initialized(node)]
+        counted = [
+            n for n in view.nodes if nodes.is_initialized(n) or nodes.cordoned_at(n) is not None
+        ]
         sizes = Counter(node.labels.get(POOL) for node in counted)
         self._disrupted = defaultdict[str, set[str]](set)
         for node in filter(nodes.is_being_disrupted, counted):
             self._disrupted[node.labels.get(POOL, "")].add(node.name)
+        # A percentage of no initialized nodes would keep for ever one that never started.
         self._allowed = {
-            pool.name: budgets.allowed(pool, "Empty", sizes[pool.name], now)
+            pool.name: budgets.allowed(pool, "Empty", max(sizes[pool.name], 1), now)
             for pool in offers.pools
         }
 
@@ -59,7 +65,7 @@ class Inventory:
         """Their Nodes join with the taint that only we lift."""
         by_id = {each.id: each for each in launches}
         for machine in self._strays:
-            node = self._by_provider_id.get(machine.provider_id)
+            node = self._last_node(machine)
             if node and nodes.awaits_registration(node) and nodes.may_register(node):
                 yield Stray(node, by_id.get(machine.sibling))
 
@@ -69,7 +75,8 @@ class Inventory:
             node.metadata.uid
             for node in filter(None, map(self._node_of, self._labelled))
             if steps.may_stay_empty_seconds(node, self._pools.get(node.labels.get(POOL, "")))
-            and not any(map(nodes.is_work, self._pods_on.get(node.name, ())))
+            and not any(map(nodes.is_work, self._pods_of(node)))
+            and not nodes.was_uncordoned_by_others(node)
         ]
 
     def facts(
@@ -90,9 +97,9 @@ class Inventory:
                 steps.Facts(
                     now=self._now,
                     timeouts=timeouts,
-                    machine=self._machines.get(launch.id),
+                    machine=self._machine_of(launch),
                     node=node,
-                    pods=self._pods_on.get(node.name, ()) if node else (),
+                    pods=self._pods_of(node) if node else (),
                     pending=self._pending,
                     has_order_joined=launch.planned_at not in unfinished,
                     pool=self._pools.get(pool),
@@ -108,5 +115,20 @@ class Inventory:
         """A label can be copied, so the provider's word comes first."""
         if (machine := self._machines.get(launch_id)) is None:
             return self._labelled.get(launch_id)
-        node = self._by_provider_id.get(machine.provider_id)
+        node = self._last_node(machine)
         return node if node and nodes.launch_id(node) in ("", launch_id) else None
+
+    def _last_node(self, machine: Machine) -> Node | None:
+        return next(reversed(self._by_provider_id.get(machine.provider_id, [])), None)
+
+    def _machine_of(self, launch: Launch) -> Machine | None:
+        """A tag can be copied too, onto a machine of another cluster."""
+        machine = self._machines.get(launch.id)
+        if machine is None or machine.is_of_this_cluster:
+            return machine
+        return machine if launch.provider_id in ("", machine.provider_id) else None
+
+    def _pods_of(self, node: Node) -> list[Pod]:
+        """Those of every Node of its machine."""
+        alike = self._by_provider_id.get(node.spec.provider_id, [node])
+        return [pod for each in alike for pod in self._pods_on.get(each.name, ())]

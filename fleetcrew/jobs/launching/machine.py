@@ -24,3 +24,8 @@ class Machine:
     """The provider confirms its end. One that is not listed may only be too new."""
     sibling: str = ""
     """For a stray, a launch whose labels and taints it should get too."""
+
+    @property
+    def rank(self) -> tuple[bool, float, str]:
+        """Of several with one launch's id, the least is the launch's: a copy is made later."""
+        return self.is_gone, self.created_at or 0, self.provider_id

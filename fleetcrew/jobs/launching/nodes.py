@@ -1,13 +1,14 @@
 """What a launched Node shows of its launch, and the changes that we make to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
+from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch
 from fleetcrew.kube import resources, times
-from fleetcrew.kube.labels import ARCH, INITIALIZED, INSTANCE_TYPE, OS, ZONE
+from fleetcrew.kube.labels import ARCH, INITIALIZED, INSTANCE_TYPE, OS, POOL, ZONE
 from fleetcrew.kube.taints import Taint
 from fleetcrew.model.node import Node
 from fleetcrew.model.pod import Pod
@@ -61,8 +62,16 @@ def has_started(node: Node, launch: Launch) -> bool:
 
 def cordoned_at(node: Node) -> float | None:
     """When we cordoned it. The mark is on the Node, so that any later sweep goes on from there."""
-    text = node.metadata.annotations.get(_CORDONED_AT)
-    return times.parse(text) if text else None
+    if (text := node.metadata.annotations.get(_CORDONED_AT)) is None:
+        return None
+    try:
+        return times.parse(text)
+    except JobError:  # one edited mark must not stop every sweep and plan
+        return 0
+
+
+def was_uncordoned_by_others(node: Node) -> bool:
+    return _CORDONED_AT in node.metadata.annotations and not node.spec.unschedulable
 
 
 def is_condemned(node: Node) -> bool:
