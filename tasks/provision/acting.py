@@ -59,14 +59,14 @@ def _change_node(launcher: Launcher, launch: Launch, action: Action, node: Node)
             with launcher.writing(name, uid, "it is needed after all", "Uncordoned"):
                 return _patch(launcher, node, nodes.UNCORDON)
         case Action.CONDEMN:
-            return _condemn(launcher, node)
+            return _condemn(launcher, launch, node)
     if not launcher.provider.deletes_nodes:
         with launcher.writing(name, uid, "its machine has gone", "NodeDeleted"):
             _delete_node(launcher, node)
     return None
 
 
-def _condemn(launcher: Launcher, node: Node) -> Node | None:
+def _condemn(launcher: Launcher, launch: Launch, node: Node) -> Node | None:
     """The API server refuses this if the Node has changed, however late it arrives.
 
     No provider can do that, so the machine is deleted only afterwards.
@@ -76,6 +76,7 @@ def _condemn(launcher: Launcher, node: Node) -> Node | None:
     with launcher.writing(node.name, node.metadata.uid, "it is empty", outcome):
         _require_no_work(launcher, node)
         if is_tainted:
+            _require_removable(launcher, launch)
             return _patch(launcher, node, nodes.condemnation(node))
         _delete_node(launcher, node)
     return None
@@ -88,7 +89,26 @@ def _delete_machine(launcher: Launcher, launch: Launch, node: Node | None) -> No
     with launcher.writing(launch.node or launch.name, launch.id, reason, "Deleted"):
         if node:
             _require_no_work(launcher, node)
+        if node and not nodes.is_condemned(node):
+            _require_unregistered(launcher, node)
         launcher.provider.delete(launch.id)
+
+
+def _require_unregistered(launcher: Launcher, node: Node) -> None:
+    """A registration whose answer was lost may have taken effect, or be on its way."""
+    if not launcher.provider.deletes_nodes:
+        _delete_node(launcher, node)
+        return
+    with api_errors():
+        current = values.convert(launcher.live.get(NODE, "", node.name) or {}, Node)
+    if current.metadata.resource_version != node.metadata.resource_version:
+        raise FatalError("the Node has changed meanwhile")
+
+
+def _require_removable(launcher: Launcher, launch: Launch) -> None:
+    """An earlier removal of this sweep may have brought its group down to the minimum."""
+    if any(m.launch_id == launch.id and not m.is_removable for m in launcher.provider.machines()):
+        raise FatalError("its group is at its minimum size")
 
 
 def _require_no_work(launcher: Launcher, node: Node) -> None:

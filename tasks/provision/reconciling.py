@@ -43,7 +43,7 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
         )
         launches.append(shared.store(None, found))
 
-    counted = {nodes.launch_id(node) for node in view.nodes}
+    counted = nodes.names_by_launch(launches, view.nodes)
     running = {machine.launch_id for machine in machines if not machine.is_gone}
     shared.observe(
         starting.capacity_by_pool(starting.as_started(view, offers, now)),
@@ -92,8 +92,10 @@ def _advance_all(
 
 def _advance(launcher: Launcher, launch: Launch, facts: Facts) -> list[Action]:
     """Take a launch's steps until it has to wait. Gives the actions that were tried."""
-    tried = []
+    tried: list[Action] = []
     while step := steps.next_step(launch, facts):
+        if step.action in tried and step.action is not Action.STORE:
+            break  # an admission webhook undoes the write
         tried.append(step.action)
         try:
             node = acting.take(launcher, launch, step, facts.node)

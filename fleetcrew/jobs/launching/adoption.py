@@ -36,7 +36,8 @@ def of_node(node: Node, instance_type: str, offers: Offers) -> Launch:
     found = _as_planned(machine, offers, created_at) or replace(
         _bare(machine, created_at), pool=machine.pool, capacity=resources.amounts(node.capacity())
     )
-    found = replace(found.launched(machine.provider_id, created_at), node=node.name)
+    found = found.launched(machine.provider_id, created_at)
+    found = replace(found, node=node.name, node_uid=node.metadata.uid)
     if nodes.is_initialized(node):
         return replace(found, state="Initialized", ready_at=created_at, pods=())
     return replace(found, state="Registered")

@@ -48,6 +48,7 @@ class Launch(Value, frozen=True, kw_only=True):
     """When it was first seen to have failed without a machine."""
     provider_id: str = ""
     node: str = ""
+    node_uid: str = ""
     price: float | None = None
     pods: tuple[str, ...] | None = None
     """Those that it is for, until its order has joined. None if that is not known."""

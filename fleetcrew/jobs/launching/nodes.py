@@ -34,6 +34,13 @@ def launch_id(node: Node) -> str:
     return node.labels.get(LAUNCH_ID, "")
 
 
+def names_by_launch(launches: Iterable[Launch], listed: Sequence[Node]) -> dict[str, str]:
+    """The Nodes that count for their launches, also where someone has taken our label off."""
+    in_pools = {node.metadata.uid: node.name for node in listed if POOL in node.labels}
+    kept = {e.id: in_pools[e.node_uid] for e in launches if e.node_uid and e.node_uid in in_pools}
+    return kept | {launch_id(node): node.name for node in listed if launch_id(node)}
+
+
 def is_initialized(node: Node) -> bool:
     return node.labels.get(INITIALIZED) == "true"
 

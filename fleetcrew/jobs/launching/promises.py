@@ -35,7 +35,7 @@ def applied(
     view: ClusterView, launches: Sequence[Launch], aside: Iterable[SetAside], now: float
 ) -> ClusterView:
     """With the machines that have no Node yet, and each pending pod promised or held back."""
-    arrived = {nodes.launch_id(node): node.name for node in view.nodes}
+    arrived = nodes.names_by_launch(launches, view.nodes)
     coming = [e for e in launches if e.id not in arrived and e.may_have_a_machine and e.pool]
     promising = [each for each in launches if each.has_promises]
     node_of = {pod: arrived.get(e.id, e.name) for e in promising for pod in e.pods or ()}

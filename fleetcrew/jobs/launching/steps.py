@@ -90,14 +90,16 @@ def next_step(launch: Launch, facts: Facts) -> Step | None:
         return _of_our_node(launch, node, facts)
     if machine is None or machine.is_gone:
         return _without_machine(launch, facts)
+    is_idle = node is None or _is_unused(node, facts)
     if launch.given_up_at:
-        return Step(Action.STORE, replace(launch, given_up_at=0))
+        # Its reservation has ended, so another machine may have its share of the limits.
+        found = replace(launch, given_up_at=0)
+        return Step(Action.STORE, _deleting(found) if is_idle else found)
     if launch.removal == "Deleting":
-        is_safe = node is None or _is_unused(node, facts)
-        return Step(Action.DELETE_MACHINE, launch) if is_safe and not machine.is_leaving else None
+        return Step(Action.DELETE_MACHINE, launch) if is_idle and not machine.is_leaving else None
     if launch.state == "Planned" or (launch.node and machine.provider_id != launch.provider_id):
         # The second is a machine that the provider has replaced, as in a rollout.
-        renewed = replace(launch, node="", ready_at=0, node_lost_at=0, removal="")
+        renewed = replace(launch, node="", node_uid="", ready_at=0, node_lost_at=0, removal="")
         return Step(Action.STORE, renewed.launched(machine.provider_id, facts.now))
     return _before_registration(launch, machine, facts)
 
@@ -124,7 +126,9 @@ def _without_machine(launch: Launch, facts: Facts) -> Step | None:
 
 def _before_registration(launch: Launch, machine: Machine, facts: Facts) -> Step | None:
     node, now = facts.node, facts.now
-    if node and launch.node and not nodes.awaits_registration(node):
+    if launch.node and launch.has_promises:
+        return Step(Action.STORE, _without_promises(launch))
+    if node and launch.node_uid and launch.node_uid == node.metadata.uid:
         return None  # someone has taken our label off, to keep the node
     if (
         node
@@ -139,28 +143,42 @@ def _before_registration(launch: Launch, machine: Machine, facts: Facts) -> Step
         return _failure(launch, "Timeout", "it was not registered in time") if is_late else None
     if launch.state != "Failed" and not launch.node_lost_at:
         return Step(Action.STORE, replace(launch, node_lost_at=now))
-    if now >= launch.node_lost_at + _NODE_LOST_SECONDS and (
-        node is None or _is_unused(node, facts)
-    ):
+    patience = facts.timeouts.registration_seconds if node else _NODE_LOST_SECONDS
+    if now >= launch.node_lost_at + patience and (node is None or _is_unused(node, facts)):
         return Step(Action.STORE, _deleting(launch))
     return None
 
 
 def _of_our_node(launch: Launch, node: Node, facts: Facts) -> Step | None:
-    machine, now = facts.machine, facts.now
-    if nodes.is_condemned(node):
-        if machine is None or machine.is_gone:
-            return Step(Action.DELETE_NODE, _deleting(launch))
-        return None if machine.is_leaving else Step(Action.DELETE_MACHINE, _deleting(launch))
+    if nodes.is_condemned(node) or launch.removal == "Deleting":
+        return _past_return(launch, node, facts)
     if not nodes.is_initialized(node) and nodes.has_started(node, launch):
         return Step(Action.INITIALIZE, _registered(launch, node))
-    seen = _as_seen(launch, node, now)
+    seen = _as_seen(launch, node, facts.now)
     if seen != launch:
         return Step(Action.STORE, seen)
     if launch.has_promises and facts.has_order_joined:
         strikes = list(promises.strikes(launch, node, facts.pods, facts.pending))
-        return Step(Action.STORE, replace(launch, pods=(), other_pods=()), strikes)
+        return Step(Action.STORE, _without_promises(launch), strikes)
     return _of_removal(launch, node, facts)
+
+
+def _past_return(launch: Launch, node: Node, facts: Facts) -> Step | None:
+    machine = facts.machine
+    if launch.removal != "Deleting":
+        return Step(Action.STORE, _deleting(_as_seen(launch, node, facts.now)))
+    if any(map(nodes.is_work, facts.pods)):
+        return None
+    if not nodes.is_condemned(node):
+        # A frozen sweep has registered it late, or someone has lifted our taint.
+        if (cordoned_at := nodes.cordoned_at(node)) is None or not node.spec.unschedulable:
+            return None if nodes.is_protected(node) else Step(Action.CORDON, launch)
+        is_due = facts.now - cordoned_at >= CORDON_SECONDS and not nodes.is_protected(node)
+        return Step(Action.CONDEMN, launch) if is_due else None
+    if machine is None or machine.is_gone:
+        return None if node.is_leaving else Step(Action.DELETE_NODE, launch)
+    may_go = machine.is_removable and not machine.is_leaving
+    return Step(Action.DELETE_MACHINE, launch) if may_go else None
 
 
 def _of_removal(launch: Launch, node: Node, facts: Facts) -> Step | None:
@@ -196,6 +214,7 @@ def _registered(launch: Launch, node: Node) -> Launch:
         state="Registered",
         provider_id=node.spec.provider_id,
         node=node.name,
+        node_uid=node.metadata.uid,
         node_lost_at=0,
         given_up_at=0,
         error=None,
@@ -215,8 +234,12 @@ def _as_seen(launch: Launch, node: Node, now: float) -> Launch:
     )
 
 
+def _without_promises(launch: Launch) -> Launch:
+    return replace(launch, pods=(), other_pods=())
+
+
 def _deleting(launch: Launch) -> Launch:
-    return replace(launch, removal="Deleting", pods=(), other_pods=())
+    return replace(_without_promises(launch), removal="Deleting")
 
 
 def _failure(launch: Launch, code: str, message: str) -> Step:
