@@ -108,8 +108,9 @@ def _refused(
 ) -> Launch:
     launcher.blame(launch, [Strike("offering", launch.offering, f"a create failed: {error}")])
     failed = _fail(launcher, launch, error.code, str(error), was_tried=was_tried)
-    is_sold_out = isinstance(error, InsufficientCapacityError)
-    launcher.plan_again("Launch" if is_sold_out else launcher.settings.mode, gate.sender)
+    # Any other cause, such as a wrong login, may fail every offering. The sweep sets that pace.
+    if isinstance(error, InsufficientCapacityError):
+        launcher.plan_again("Launch", gate.sender)
     return failed
 
 

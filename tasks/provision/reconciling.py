@@ -14,6 +14,9 @@ from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.model.node import NODE_CLAIM, Node
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import starting
+from fleetcrew.planning.catalog import InstanceType
+from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.pools import NODE_POOL, NodePool
 from fleetcrew.providers.base import ProviderError
 from fleetcrew.runs import provision
 from fleetcrew.state import set_aside
@@ -30,8 +33,7 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
     now, launches, machines = shared.now(), shared.all(), _machines(launcher)
     if not (launches or machines or will_buy):
         return
-    request = ProvisionRequest(cluster=launcher.cluster.name)
-    offers = provision.offers_of([live], provision.catalog_of(request, launcher.job.context) or [])
+    offers = Offers(pools=_readable_pools(launcher), types=_catalog(launcher))
     claims = live.objects(NODE_CLAIM, Node)  # first, so that one which registers meanwhile is seen
     view = ClusterView(node_claims=claims, nodes=live.nodes())
     if any(nodes.launch_id(node) or nodes.awaits_registration(node) for node in view.nodes):
@@ -59,7 +61,37 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
 def knows_every_machine(launcher: Launcher) -> bool:
     """False after Redis has gone back in time, when a limit would be held against too few."""
     ours = [m for m in _machines(launcher) if m.is_of_this_cluster and not m.is_gone]
-    return {machine.launch_id for machine in ours} <= {"", *(e.id for e in launcher.launches.all())}
+    shared = launcher.launches
+    counted = {
+        each.id
+        for each in shared.all()
+        if each.may_have_a_machine and (each.state != "Planned" or shared.is_reserved(each.id))
+    }
+    return all(machine.launch_id in counted for machine in ours if machine.launch_id)
+
+
+def _readable_pools(launcher: Launcher) -> list[NodePool]:
+    """A plan refuses a broken pool. The machines of the others must still be looked after."""
+    pools = []
+    for pool in launcher.live.objects(NODE_POOL, NodePool):
+        try:
+            pool.check()
+            pools.append(pool)
+        except JobError as error:
+            log.warning("node_pool.unreadable", cluster=launcher.cluster.name, cause=str(error))
+    return pools
+
+
+def _catalog(launcher: Launcher) -> list[InstanceType]:
+    """Only an adoption needs it, so a broken file must not stop the rest."""
+    request = ProvisionRequest(cluster=launcher.cluster.name)
+    try:
+        return provision.catalog_of(request, launcher.job.context) or []
+    except JobError as error:
+        if error.code != "InvalidRequest":
+            raise
+        log.warning("catalog.unreadable", cluster=launcher.cluster.name, cause=str(error))
+        return []
 
 
 def _machines(launcher: Launcher) -> list[Machine]:

@@ -200,4 +200,5 @@ def test_a_node_that_someone_protects_during_the_sweep_stays(scene, kube, cleanu
     steps.sweep()
 
     assert [node["spec"].get("unschedulable") for node in scene.nodes()] == [None]
-    assert sum(asked.path.startswith("/api/v1/nodes?") for asked in proxy.asked) == 1
+    listings = [asked.path for asked in proxy.asked if asked.path.startswith("/api/v1/nodes?")]
+    assert sorted("labelSelector" in path for path in listings) == [False, True], "all, and kwok's"
