@@ -48,7 +48,9 @@ def _change_node(launcher: Launcher, launch: Launch, action: Action, node: Node)
             with launcher.writing(name, uid, own, "Registered"):
                 launcher.provider.confirm(launch.id)
                 changes = nodes.registration(node, launch.labels_at_registration, launch.taints)
-                return _patch(launcher, node, changes)
+                if nodes.launch_id(node := _patch(launcher, node, changes)) != launch.id:
+                    raise FatalError("an admission webhook has taken our label off")
+                return node
         case Action.INITIALIZE:
             with launcher.writing(name, uid, own, "Initialized"):
                 return _patch(launcher, node, nodes.INITIALIZATION)
