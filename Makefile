@@ -32,6 +32,7 @@ soak: $(INSTALLED)
 
 chaos: $(INSTALLED)
 	$(BIN)/python -m benchmarks.chaos
+	$(BIN)/python -m benchmarks.chaos_writes
 
 pins:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \

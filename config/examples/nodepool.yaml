@@ -6,5 +6,7 @@ metadata:
 spec:
   template:
     spec:
+      # Karpenter's schema requires one. fleetcrew does not read it.
+      nodeClassRef: {group: fleetcrew.io, kind: NodeClass, name: unused}
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}

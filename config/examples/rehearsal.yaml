@@ -9,6 +9,9 @@ spec:
   disruption: {consolidateAfter: 30s}
   template:
     spec:
+      # Karpenter's schema requires one. fleetcrew does not read it.
+      nodeClassRef: {group: fleetcrew.io, kind: NodeClass, name: unused}
+      requirements: []
       # Keeps real work off nodes that have no machine.
       taints: [{key: rehearsal, effect: NoSchedule}]
 ---

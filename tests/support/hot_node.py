@@ -72,9 +72,10 @@ class HotNode:
         path = f"{self._kube.collection(budget)}/{budget['metadata']['name']}/status"
         self._kube.patch(path, {"status": budget["status"]})
 
-    def resample(self, offset=0):
+    def resample(self, offset=0, used=None):
+        usage = {"usage": {"memory": f"{used}Gi"}} if used else {}
         self._kube.patch(
-            f"/apis/{memory.METRICS}/nodes/{self.name}", {"timestamp": self.now(offset)}
+            f"/apis/{memory.METRICS}/nodes/{self.name}", {"timestamp": self.now(offset)} | usage
         )
 
     def evicted(self):

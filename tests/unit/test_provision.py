@@ -185,3 +185,13 @@ def test_a_bad_request_names_its_fault(fields, message):
     with pytest.raises(fleetcrew.JobError, match=message) as failure:
         fleetcrew.run("provision", {"objects": [], "instanceTypes": [], **fields})
     assert failure.value.code == "InvalidRequest"
+
+
+@pytest.mark.parametrize("name", ["nodepool.yaml", "rehearsal.yaml"])
+def test_an_example_pool_has_what_karpenters_schema_requires(name):
+    example = next(yaml.safe_load_all((ROOT / "config/examples" / name).read_text()))
+    spec = example["spec"]["template"]["spec"]
+
+    assert isinstance(spec["requirements"], list)
+    assert all(spec["nodeClassRef"][key] for key in ("group", "kind", "name"))
+    assert "consolidateAfter" in example["spec"].get("disruption", ["consolidateAfter"])
