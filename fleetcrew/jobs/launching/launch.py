@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.provision.result import LaunchError, LaunchReport, ProvisionResult
 from fleetcrew.kube import resources, values
-from fleetcrew.kube.labels import INITIALIZED, known_labels
+from fleetcrew.kube.labels import INITIALIZED, ZONE, known_labels
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import Value
@@ -157,7 +157,7 @@ def of_plan(plan: ProvisionResult, ids: Sequence[str], offers: Offers, now: floa
                 launch_id,
                 pools[node.node_pool],
                 types[node.instance_type],
-                node.labels,
+                node.labels | {ZONE: node.zone},
                 node.price,
                 now,
             ),

@@ -12,7 +12,7 @@ from fleetcrew.jobs.provision.result import (
     Unschedulable,
 )
 from fleetcrew.jobs.result import SkippedNodePool, WhyPending
-from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
+from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE, known_labels
 from fleetcrew.model.pod import Pod
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut, NewNode, Plan
@@ -81,7 +81,7 @@ def _planned(node: NewNode) -> PlannedNode:
         zone=candidate.node_labels[ZONE],
         capacity_type=candidate.node_labels[CAPACITY_TYPE],
         price=candidate.price,
-        labels=dict(sorted(candidate.node_labels.items())),
+        labels=dict(sorted(known_labels(candidate.node_labels).items())),
         pods=_names(node.pods),
         fill=fill,
     )
