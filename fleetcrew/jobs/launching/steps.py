@@ -92,11 +92,11 @@ def next_step(launch: Launch, facts: Facts) -> Step | None:
         return _without_machine(launch, facts)
     if launch.given_up_at:
         return Step(Action.STORE, replace(launch, given_up_at=0))
-    if launch.removal == "Deleting":
-        is_safe = node is None or _is_unused(node, facts)
+    is_replaced = launch.node and machine.provider_id != launch.provider_id  # as in a rollout
+    is_safe = node is None or _is_unused(node, facts)
+    if launch.removal == "Deleting" and (is_safe or not is_replaced):
         return Step(Action.DELETE_MACHINE, launch) if is_safe and not machine.is_leaving else None
-    if launch.state == "Planned" or (launch.node and machine.provider_id != launch.provider_id):
-        # The second is a machine that the provider has replaced, as in a rollout.
+    if launch.state == "Planned" or is_replaced:
         renewed = replace(launch, node="", ready_at=0, node_lost_at=0, removal="")
         return Step(Action.STORE, renewed.launched(machine.provider_id, facts.now))
     return _before_registration(launch, machine, facts)
