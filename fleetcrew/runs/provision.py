@@ -115,11 +115,16 @@ def provider_of(cluster: Cluster, context: Context) -> "Provider":
     if settings.kind == "kwok":
         return kwok.Kwok(context.live(cluster))
     if settings.kind == "clusterapi":
+        management = cluster
         if settings.kubeconfig or settings.context:
             login = {"kubeconfig": settings.kubeconfig, "context": settings.context}
             own = {"name": f"{cluster.name} (management)", "in_cluster": False}
-            cluster = cluster.model_copy(update=login | own)
-        return clusterapi.ClusterApi(context.live(cluster), settings)
+            management = cluster.model_copy(update=login | own)
+        return clusterapi.ClusterApi(
+            context.live(management),
+            settings,
+            lambda: () if cluster.snapshot else context.live(cluster).nodes(),
+        )
     try:
         from fleetcrew.providers import ec2
     except ImportError:
