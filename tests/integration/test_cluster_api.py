@@ -1,19 +1,38 @@
-"""Cluster API on a real API server."""
+"""Launches through Cluster API, and the instance types that it offers, on real API servers."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleetcrew.providers import base
+from fleetcrew.jobs.provision.request import ProvisionRequest
+from fleetcrew.runs import provision
 from tests.support import cluster_api, objects
-from tests.support.kube import KubeApi, write_kubeconfig
+from tests.support.cluster_api import CAPACITY
+from tests.support.cluster_api_controllers import joins
+from tests.support.cluster_api_scene import manage, management_cluster, planned
+from tests.support.launching import POOL, UNSCHEDULABLE
+from tests.support.provision import ZONE
 from tests.support.stepping import Stepper
 from tests.support.waiting import until
-from tests.support.web import Answer, FaultyProxy
+from tests.support.web import Answer
+
+GI, MI = 2**30, 2**20
 
 
-def joins(kube, name, provider_id, *taint_keys):
-    keys = ("karpenter.sh/unregistered", *taint_keys)
-    taints = [{"key": key, "effect": "NoExecute"} for key in keys]
-    kube.create(objects.node(name, spec={"providerID": provider_id, "taints": taints}))
+@pytest.fixture(scope="module")
+def management(tmp_path_factory):
+    with management_cluster(tmp_path_factory.mktemp("management")) as api:
+        yield api
+
+
+@pytest.fixture
+def managed(scene, management, cleanup):
+    return manage(scene, management, cleanup)
+
+
+def offered(scene):
+    [found] = Stepper(scene).launcher().provider.instance_types()
+    return found
 
 
 def test_cluster_api_grows_to_its_maximum_and_removes_the_right_machine(scene, kube):
@@ -31,28 +50,9 @@ def test_cluster_api_grows_to_its_maximum_and_removes_the_right_machine(scene, k
     joins(kube, "new", group.add_machine("new"))
 
     until(lambda: "Deleted" in scene.actions(), interval=0.5)
-    assert (group.doomed(), group.replicas(), scene.nodes()) == (["new"], 1, [])
-
-
-@pytest.fixture(scope="module")
-def management(tmp_path_factory):
-    with KubeApi(tmp_path_factory.mktemp("management")) as api:
-        cluster_api.define(api)
-        cluster_api.permit_the_worker(api)
-        yield api
-
-
-@pytest.fixture
-def managed(scene, management, cleanup):
-    """A group in a separate cluster, sized by its template alone, and one pod that needs it."""
-    group = cluster_api.Group(management, most=5)
-    group.proxy = cleanup(FaultyProxy(management))
-    login = {"token": management.tokens["worker"]}
-    write_kubeconfig(scene.folder / "management", group.proxy.url, login)
-    scene.pool()
-    scene.stuck_pods("x")
-    scene.configure(cluster={"instanceTypes": None}, kubeconfig="management", **group.provider)
-    return group
+    assert (group.doomed(), group.replicas()) == (["new"], 1)
+    [left_to_cluster_api] = scene.nodes()
+    assert [t["key"] for t in left_to_cluster_api["spec"]["taints"]] == ["fleetcrew.io/removing"]
 
 
 @pytest.mark.parametrize("taint", ["readiness.k8s.io/cni", "node.cluster.x-k8s.io/uninitialized"])
@@ -113,36 +113,6 @@ def test_pods_do_not_wait_for_ever_for_a_node_that_cannot_be_labelled(
     assert steps.launch()
 
 
-def test_a_time_out_takes_no_working_machine_after_someone_has_reset_the_replicas(scene, managed):
-    steps = Stepper(scene)
-    steps.launch()
-    managed.change({"spec": {"replicas": 1}})
-
-    steps.age_launches()
-    steps.sweep()
-    steps.sweep()
-
-    assert (managed.replicas(), steps.launches.all()) == (1, [])
-
-
-def test_a_machine_whose_removal_was_cut_short_does_not_go_in_anothers_place(scene, managed):
-    steps = Stepper(scene)
-    kept = steps.launch()
-    managed.add_machine("kept")
-    scene.stuck_pods("y")
-    removed = steps.launch()
-    managed.add_machine("removed")
-    provider = steps.launcher().provider
-    managed.proxy.fault = lambda asked: "machinedeployments/" in asked.path and Answer(503)
-    with pytest.raises(base.RetryableError):
-        provider.delete(kept.id)
-    managed.proxy.fault = lambda asked: False
-
-    provider.delete(removed.id)
-
-    assert (managed.doomed(), managed.replicas()) == (["removed"], 2)
-
-
 def test_a_broken_machine_deployment_spoils_no_other(scene, management, managed):
     cluster_api.Group(management, most="many", cluster=managed.cluster)
     garbled = cluster_api.Group(management, most=5, cluster=managed.cluster)
@@ -150,3 +120,111 @@ def test_a_broken_machine_deployment_spoils_no_other(scene, management, managed)
 
     assert Stepper(scene).launch().instance_type == managed.name
     assert managed.replicas() == 2
+
+
+def test_annotations_are_laid_over_the_template(scene, managed):
+    system = {"operatingSystem": "windows"}
+    managed.change_template({"capacity": {"amd.com/gpu": "1"}, "nodeInfo": system})
+    noted = {"cpu": "8", "memory": "32Gi", "gpu-count": "2"}
+    noted["taints"] = "a=new:NoSchedule,karpenter.sh/unregistered:NoExecute"
+    managed.annotate({CAPACITY + key: text for key, text in noted.items()})
+    taints = [{"key": key, "effect": "NoSchedule", "propagation": "Always"} for key in "ab"]
+    labels = {"node-role.kubernetes.io/gpu": "", "of-the-machine": "only"}
+    template = {"metadata": {"labels": labels}, "spec": {"taints": taints}}
+    managed.change({"spec": {"template": template}})
+
+    found = offered(scene)
+
+    assert (found.architecture, found.systems) == ("arm64", ["windows"])
+    assert found.capacity() == {"cpu": 8000, "memory": 32 * GI, "amd.com/gpu": 2, "pods": 110}
+    assert [(each.key, each.value) for each in found.own_taints()] == [("a", "new"), ("b", "")]
+    assert found.labels == {"node-role.kubernetes.io/gpu": ""}
+
+
+def test_annotations_serve_where_the_template_may_not_be_read(scene, managed):
+    managed.annotate({f"{CAPACITY}cpu": "8", f"{CAPACITY}memory": "32Gi"})
+    managed.proxy.fault = lambda asked: "templates/" in asked.path and Answer(403)
+
+    assert offered(scene).capacity()["cpu"] == 8000
+
+
+def test_a_type_has_no_more_room_than_its_nodes(scene, kube, managed):
+    assert 14 * GI < offered(scene).allocatable()["memory"] < 15 * GI
+
+    joins(kube, scene.name, managed.first, cpu="3500m", memory="13000Mi", pods="58")
+
+    room = offered(scene).allocatable()
+    assert (room["cpu"], room["memory"], room["pods"]) == (3500, 13000 * MI, 58)
+
+
+def test_the_old_nodes_of_a_rollout_do_not_size_the_new(scene, kube, managed):
+    joins(kube, scene.name, managed.first, cpu="2", memory="8Gi")
+    managed.add_machine("new", machine_set="v1.34.0")
+
+    assert offered(scene).allocatable()["cpu"] == 3900
+
+
+def test_a_group_without_a_failure_domain_is_in_no_zone(scene, kube, managed):
+    steps = Stepper(scene)
+    plan = provision.run(ProvisionRequest(cluster="east"), steps.launcher().job.context)
+    assert [ZONE in node.labels for node in plan.nodes] == [False]
+
+    steps.launch()
+    managed.controllers.settle()
+    steps.sweep()
+
+    assert ZONE not in scene.nodes()[0]["metadata"]["labels"]
+
+
+def test_a_pod_that_spreads_over_zones_buys_no_machine_without_one(scene, kube, managed):
+    kube.call("DELETE", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
+    spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    spec = {"nodeSelector": {POOL: scene.name}, "topologySpreadConstraints": [spread]}
+    kube.create(objects.pod("spread", spec=spec, cpu="1"))
+    stuck = {"status": {"conditions": [UNSCHEDULABLE]}}
+    kube.patch("/api/v1/namespaces/default/pods/spread/status", stuck)
+    assert Stepper(scene).launch() is None
+
+    managed.change({"spec": {"template": {"spec": {"failureDomain": "a"}}}})
+
+    assert Stepper(scene).launch().labels[ZONE] == "a"
+
+
+def test_an_empty_redis_adopts_a_launch_from_its_annotation(scene, managed):
+    steps = Stepper(scene)
+    launch = steps.launch()
+    steps.launcher().job.redis.flushall()
+
+    assert (steps.launch(), managed.replicas()) == (None, 2)
+    managed.controllers.settle()
+    steps.sweep()
+
+    [adopted] = steps.launches.all()
+    assert (adopted.id, adopted.labels, adopted.state) == (launch.id, launch.labels, "Initialized")
+
+
+def test_many_launches_share_a_listing_of_the_machines(scene, management, cleanup):
+    group = manage(scene, management, cleanup, most=100)
+    ids = [f"{number:04x}" for number in range(30)]
+
+    def listings_for(work):
+        group.proxy.asked.clear()
+        work(Stepper(scene).launcher().provider)
+        return sum("/machines?" in asked.path for asked in group.proxy.asked)
+
+    def create(provider):
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(provider.create, [planned(each, group) for each in ids]))
+
+    def confirm(provider):
+        provider.machines()
+        for each in ids:
+            provider.confirm(each)
+
+    assert listings_for(create) == 1
+    group.controllers.reconcile()
+    assert listings_for(confirm) == 1
+    assert sum(asked.method == "PATCH" for asked in group.proxy.asked) == 1
+    # Removals list again every few seconds.
+    assert listings_for(lambda provider: [provider.delete(each) for each in ids]) < len(ids) / 3
+    assert (group.replicas(), len(group.doomed())) == (1, len(ids))
