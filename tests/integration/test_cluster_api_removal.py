@@ -280,6 +280,8 @@ def test_the_machine_of_a_node_that_was_deleted_by_hand_is_collected(scene, kube
     steps.launch()
     controllers.settle()
     steps.sweep()
+    steps.sweep()
+    assert scene.nodes()[0]["metadata"]["labels"]["karpenter.sh/initialized"] == "true"
     kube.call("DELETE", f"/api/v1/nodes/{controllers.node_name('m001')}")
 
     steps.sweep()
