@@ -2,11 +2,13 @@ from collections import Counter
 from typing import NamedTuple
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fleetcrew
 from tests.support.objects import node, pod
+from tests.support.processes import ROOT
 from tests.support.provision import HOSTNAME, ZONE, instance_type, pool
 
 SMALL, LARGE = instance_type("small", 4, 1, zones="abc"), instance_type("large", 16, 3, zones="abc")

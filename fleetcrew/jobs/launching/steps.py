@@ -95,10 +95,10 @@ def next_step(launch: Launch, facts: Facts) -> Step | None:
         # Its reservation has ended, so another machine may have its share of the limits.
         found = replace(launch, given_up_at=0)
         return Step(Action.STORE, _deleting(found) if is_idle else found)
-    if launch.removal == "Deleting":
+    is_replaced = launch.node and machine.provider_id != launch.provider_id  # as in a rollout
+    if launch.removal == "Deleting" and (is_idle or not is_replaced):
         return Step(Action.DELETE_MACHINE, launch) if is_idle and not machine.is_leaving else None
-    if launch.state == "Planned" or (launch.node and machine.provider_id != launch.provider_id):
-        # The second is a machine that the provider has replaced, as in a rollout.
+    if launch.state == "Planned" or is_replaced:
         renewed = replace(launch, node="", node_uid="", ready_at=0, node_lost_at=0, removal="")
         return Step(Action.STORE, renewed.launched(machine.provider_id, facts.now))
     return _before_registration(launch, machine, facts)
