@@ -291,3 +291,57 @@ def test_the_machine_of_a_node_that_was_deleted_by_hand_is_collected(scene, kube
     steps.sweep()
 
     assert (controllers.deleted, managed.replicas(), steps.launches.all()) == (["m001"], 1, [])
+
+
+def empty_for_long(scene, managed, count):
+    """Launches whose Nodes the next sweep may cordon."""
+    steps = Stepper(scene)
+    scene.stuck_pods(*(f"y{number}" for number in range(count - 1)))
+    assert len(steps.launch_all()) == count
+    scene.delete_pods()
+    managed.controllers.settle()
+    steps.sweep()
+    steps.age_launches()
+    steps.sweep()
+    steps.age_empty_nodes()
+    return steps
+
+
+def cordoned(scene):
+    return [node["metadata"]["name"] for node in scene.nodes() if node["spec"].get("unschedulable")]
+
+
+def age_cordons(scene):
+    long_ago = {"fleetcrew.io/cordoned-at": "2020-01-01T00:00:00Z"}
+    for name in cordoned(scene):
+        scene.kube.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": long_ago}})
+
+
+def test_no_more_nodes_are_cordoned_than_the_group_can_spare(scene, managed):
+    steps = empty_for_long(scene, managed, 4)
+    managed.annotate({f"{SIZE}min-size": "3"})
+
+    for _ in range(2):
+        steps.sweep()
+        assert len(cordoned(scene)) == 2
+    age_cordons(scene)
+    steps.sweep()
+    managed.controllers.settle()
+    steps.sweep()
+
+    assert managed.replicas() == 3
+    assert [node["spec"].keys() for node in scene.nodes()] == [{"providerID"}] * 2
+
+
+def test_a_condemned_node_counts_while_its_removal_fails(scene, managed):
+    steps = empty_for_long(scene, managed, 3)
+    steps.sweep()
+    managed.annotate({f"{SIZE}min-size": "3"})
+    managed.proxy.fault = lambda asked: asked.method == "PATCH" and Answer(403)
+    age_cordons(scene)
+
+    for _ in range(2):
+        steps.sweep()
+        steps.age_empty_nodes()
+        tainted = [n["metadata"]["name"] for n in scene.nodes() if n["spec"].get("taints")]
+        assert (len(tainted), cordoned(scene)) == (1, tainted)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from fleetcrew.jobs.launching import adoption, nodes, promises, steps
@@ -46,6 +47,8 @@ class Inventory:
         self._disrupted = defaultdict[str, set[str]](set)
         for node in filter(nodes.is_being_disrupted, counted):
             self._disrupted[node.labels.get(POOL, "")].add(node.name)
+        self._turns = defaultdict[str, dict[str, int]](dict)
+        """By instance type, the order in which launches use what it can spare."""
         # A percentage of no initialized nodes would keep for ever one that never started.
         self._allowed = {
             pool.name: budgets.allowed(pool, "Empty", max(sizes[pool.name], 1), now)
@@ -87,6 +90,7 @@ class Inventory:
     ) -> Iterator[tuple[Launch, steps.Facts]]:
         """Lazily, so that each launch sees the disruptions that were begun before it."""
         unfinished = promises.unfinished_orders(launches, self._now)
+        self._queue_removals(launches)
         for launch in launches:
             node = self._node_of(launch.id)
             pool = node.labels.get(POOL, "") if node else launch.pool
@@ -97,7 +101,7 @@ class Inventory:
                 steps.Facts(
                     now=self._now,
                     timeouts=timeouts,
-                    machine=self._machine_of(launch),
+                    machine=self._within_spare(self._machine_of(launch)),
                     node=node,
                     pods=self._pods_of(node) if node else (),
                     pending=self._pending,
@@ -110,6 +114,33 @@ class Inventory:
 
     def begin_disruption(self, node: Node) -> None:
         self._disrupted[node.labels.get(POOL, "")].add(node.name)
+        self._queue(nodes.launch_id(node))
+
+    def _queue_removals(self, launches: Sequence[Launch]) -> None:
+        """Those that are under way. The condemned come first, since they cannot turn back."""
+        others = []
+        for launch in launches:
+            node = self._node_of(launch.id)
+            is_unused = node is None or nodes.awaits_registration(node)
+            is_cordoned = node and nodes.cordoned_at(node) is not None
+            if node and nodes.is_condemned(node):
+                self._queue(launch.id)
+            elif is_cordoned or (is_unused and launch.removal == "Deleting"):
+                others.append(launch.id)
+        for launch_id in others:
+            self._queue(launch_id)
+
+    def _queue(self, launch_id: str) -> None:
+        if (machine := self._machines.get(launch_id)) and not machine.is_leaving:
+            turns = self._turns[machine.instance_type]
+            turns.setdefault(launch_id, len(turns))
+
+    def _within_spare(self, machine: Machine | None) -> Machine | None:
+        if machine is None:
+            return None
+        turns = self._turns[machine.instance_type]
+        is_spare = turns.get(machine.launch_id, len(turns)) < machine.spare
+        return machine if is_spare else replace(machine, is_removable=False)
 
     def _node_of(self, launch_id: str) -> Node | None:
         """A label can be copied, so the provider's word comes first."""

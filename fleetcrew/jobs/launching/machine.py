@@ -1,3 +1,4 @@
+import math
 from dataclasses import dataclass
 
 
@@ -19,6 +20,8 @@ class Machine:
     is_of_this_cluster: bool = True
     """Without that mark it is ours only if a launch or a Node of this cluster says so."""
     is_removable: bool = True
+    spare: float = math.inf
+    """How many machines of its instance type may go, beside those that are leaving."""
     is_leaving: bool = False
     is_gone: bool = False
     """The provider confirms its end. One that is not listed may only be too new."""

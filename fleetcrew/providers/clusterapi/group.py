@@ -125,7 +125,7 @@ class Group:
             return self.why_not_shrink
         if self.replicas != len(self._staying):
             return "it is scaling, or replacing a Machine"
-        return "" if self.deployment.may_shrink else "it is at its minimum size"
+        return "" if self.deployment.spare else "it is at its minimum size"
 
     def new_entry(self, launch: Launch) -> Entry:
         # The floor spares most entries a list of names: annotations may take only 256 KiB.
@@ -197,5 +197,6 @@ class Group:
             digest=entry.digest,
             created_at=times.parse(machine.created) if machine else None,
             is_removable=not self.why_not_remove,
+            spare=self.deployment.spare,
             is_leaving=is_leaving,
         )

@@ -99,9 +99,10 @@ class Deployment:
         return self.replicas < int(most)
 
     @property
-    def may_shrink(self) -> bool:
+    def spare(self) -> int:
+        """The replicas above its minimum size."""
         least = self.annotations.text(f"{_SIZE}min-size")
-        return self.is_scalable and least.isdecimal() and self.replicas > int(least)
+        return max(self.replicas - int(least), 0) if self.is_scalable and least.isdecimal() else 0
 
     @property
     def is_halted(self) -> bool:

@@ -139,7 +139,7 @@ class ClusterApi(base.Provider):
         if machine and machine.is_deleting:
             raise RetryableError(f"Cluster API is already deleting the Machine {machine.name}")
         has_a_vacancy = launch_id in group.held and group.lacks_a_machine
-        if not (machine or (has_a_vacancy and group.deployment.may_shrink)):
+        if not (machine or (has_a_vacancy and group.deployment.spare)):
             # One replica less would cost a Machine that is at work, or go below the minimum.
             return self._api.write(group, group.replicas, forget)
         if others := {key: m for key, m in group.half_removed().items() if key != launch_id}:
