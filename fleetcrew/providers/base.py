@@ -48,6 +48,9 @@ class Provider(ABC):
     @abstractmethod
     def delete(self, launch_id: str) -> None: ...
 
+    def require_removable(self, launch_id: str) -> None:  # noqa: B027
+        """Raises ProviderError if `delete` would now refuse the machine that `machines` gave."""
+
     def confirm(self, launch_id: str) -> None:  # noqa: B027
         """The machine that `machines` gave is about to register as this launch's."""
 

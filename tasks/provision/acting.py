@@ -78,7 +78,7 @@ def _condemn(launcher: Launcher, launch: Launch, node: Node) -> Node | None:
     with launcher.writing(node.name, node.metadata.uid, "it is empty", outcome):
         _require_no_work(launcher, node)
         if is_tainted:
-            _require_removable(launcher, launch)
+            launcher.provider.require_removable(launch.id)
             return _patch(launcher, node, nodes.condemnation(node))
         _delete_node(launcher, node)
     return None
@@ -105,12 +105,6 @@ def _require_unregistered(launcher: Launcher, node: Node) -> None:
         current = values.convert(launcher.live.get(NODE, "", node.name) or {}, Node)
     if current.metadata.resource_version != node.metadata.resource_version:
         raise FatalError("the Node has changed meanwhile")
-
-
-def _require_removable(launcher: Launcher, launch: Launch) -> None:
-    """An earlier removal of this sweep may have brought its group down to the minimum."""
-    if any(m.launch_id == launch.id and not m.is_removable for m in launcher.provider.machines()):
-        raise FatalError("its group is at its minimum size")
 
 
 def _require_no_work(launcher: Launcher, node: Node) -> None:

@@ -6,7 +6,10 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from fleetcrew.jobs.launching.steps import Action, Step
 from fleetcrew.providers.base import ProviderError, RetryableError
+from fleetcrew.providers.clusterapi import ClusterApi
+from fleetcrew.tasks.provision import acting
 from tests.support import cluster_api
 from tests.support.cluster_api import MARK, SIZE
 from tests.support.cluster_api_scene import manage, management_cluster, planned
@@ -345,3 +348,35 @@ def test_a_condemned_node_counts_while_its_removal_fails(scene, managed):
         steps.age_empty_nodes()
         tainted = [n["metadata"]["name"] for n in scene.nodes() if n["spec"].get("taints")]
         assert (len(tainted), cordoned(scene)) == (1, tainted)
+
+
+def test_the_removals_of_a_sweep_share_a_listing(scene, managed, monkeypatch):
+    monkeypatch.setattr(f"{ClusterApi.__module__}._REMOVALS_SHARE_A_LISTING_SECONDS", 600)
+    steps = empty_for_long(scene, managed, 4)
+    steps.sweep()
+    age_cordons(scene)
+    managed.proxy.asked.clear()
+
+    steps.sweep()
+
+    assert managed.replicas() == 1
+    # For the launches, for the catalog, and for all the removals.
+    assert sum("/machines?" in asked.path for asked in managed.proxy.asked) == 3
+
+
+def test_one_removal_does_not_pass_another_on_to_a_replacement(scene, managed):
+    steps = empty_for_long(scene, managed, 2)
+    steps.sweep()
+    age_cordons(scene)
+    launcher = steps.launcher()
+    first, second = (each for each in launcher.provider.machines() if each.launch_id)
+    managed.controllers.delete(second.provider_id.rpartition("-")[2])
+    managed.controllers.settle()
+    record = steps.launches.get(first.launch_id)
+    [node] = [each for each in launcher.live.nodes() if each.name == record.node]
+
+    with launcher.lease():
+        acting.take(launcher, record, Step(Action.CONDEMN, record), node)
+
+    with pytest.raises(RetryableError, match="has passed"):
+        launcher.provider.delete(second.launch_id)

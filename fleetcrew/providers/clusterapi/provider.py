@@ -95,12 +95,21 @@ class ClusterApi(base.Provider):
             if not machine or machine != self._given.get(launch_id):
                 self._until_written(lambda: self._fix(launch_id))
 
+    def require_removable(self, launch_id: str) -> None:
+        with self._lock, api_errors():
+            self._list_for_removal()
+            if (group := self._group_of(launch_id)) and (reason := group.why_not_remove):
+                raise base.FatalError(f"MachineDeployment {group.name} cannot shrink now: {reason}")
+
     def delete(self, launch_id: str) -> None:
         with self._lock, api_errors():
-            if time.monotonic() > self._listed_for_removal_at + _REMOVALS_SHARE_A_LISTING_SECONDS:
-                self._api.read_all()
-                self._listed_for_removal_at = time.monotonic()
+            self._list_for_removal()
             self._until_written(lambda: self._shrink(launch_id))
+
+    def _list_for_removal(self) -> None:
+        if time.monotonic() > self._listed_for_removal_at + _REMOVALS_SHARE_A_LISTING_SECONDS:
+            self._api.read_all()
+            self._listed_for_removal_at = time.monotonic()
 
     def _until_written(self, attempt: Callable[[], bool]) -> None:
         with api_errors():
