@@ -364,6 +364,17 @@ def test_the_removals_of_a_sweep_share_a_listing(scene, managed, monkeypatch):
     assert sum("/machines?" in asked.path for asked in managed.proxy.asked) == 3
 
 
+def test_a_node_that_cluster_api_is_deleting_stays_cordoned(scene, managed):
+    steps = empty_for_long(scene, managed, 1)
+    steps.sweep()
+    age_cordons(scene)
+    managed.controllers.delete("m001")
+
+    steps.sweep()
+
+    assert cordoned(scene) == [managed.controllers.node_name("m001")]
+
+
 def test_one_removal_does_not_pass_another_on_to_a_replacement(scene, managed):
     steps = empty_for_long(scene, managed, 2)
     steps.sweep()

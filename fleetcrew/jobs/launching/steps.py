@@ -192,7 +192,7 @@ def _of_removal(launch: Launch, node: Node, facts: Facts) -> Step | None:
         if is_due and launch.ready_at and not launch.has_promises:
             return Step(Action.CORDON, replace(launch, removal="Cordoned"))
         return None
-    if facts.now - cordoned_at < CORDON_SECONDS:
+    if facts.now - cordoned_at < CORDON_SECONDS or (machine and machine.is_leaving and not is_gone):
         return None
     if may_go and node.spec.unschedulable and (is_removable or is_gone):
         return Step(Action.CONDEMN, _deleting(launch))
