@@ -375,6 +375,13 @@ def test_a_node_that_cluster_api_is_deleting_stays_cordoned(scene, managed):
     assert cordoned(scene) == [managed.controllers.node_name("m001")]
 
 
+def test_a_group_that_is_being_deleted_does_not_grow(scene, managed):
+    managed.change({"metadata": {"finalizers": ["cluster.x-k8s.io/machinedeployment"]}})
+    managed.kube.call("DELETE", managed.path)
+
+    assert (Stepper(scene).launch(), managed.replicas()) == (None, 1)
+
+
 def test_one_removal_does_not_pass_another_on_to_a_replacement(scene, managed):
     steps = empty_for_long(scene, managed, 2)
     steps.sweep()

@@ -109,7 +109,7 @@ class Group:
     def why_not_shrink(self) -> str:
         """Cluster API picks the Machine to delete, and only at rest is its pick certain."""
         if self.is_halted or self.deployment.spec.flag("paused"):
-            return "it is paused"
+            return "it is paused, or being deleted"
         if self.is_rolling_out:
             return "it is in a rollout"
         if not self._is_observed:

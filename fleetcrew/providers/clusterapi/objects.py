@@ -106,8 +106,9 @@ class Deployment:
 
     @property
     def is_halted(self) -> bool:
-        """No controller acts on it. The condition also tells of a paused Cluster."""
-        return self.annotations.has("cluster.x-k8s.io/paused") or self._holds("Paused")
+        """No controller scales it. The condition also tells of a paused Cluster."""
+        is_paused = self.annotations.has("cluster.x-k8s.io/paused") or self._holds("Paused")
+        return is_paused or self.metadata.has("deletionTimestamp")
 
     @property
     def is_observed(self) -> bool:

@@ -128,7 +128,7 @@ class ClusterApi(base.Provider):
         if not group.deployment.may_grow:
             raise base.InsufficientCapacityError(f"{group.name} is at its maximum size")
         if group.is_halted:
-            raise base.InsufficientCapacityError(f"{group.name} is paused")
+            raise base.InsufficientCapacityError(f"{group.name} is paused, or being deleted")
         if group.has_a_removal_under_way:
             raise RetryableError(f"{group.name} has yet to delete a Machine that was removed")
         return self._api.write(group, group.replicas + 1, {launch.id: group.new_entry(launch)})
