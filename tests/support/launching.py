@@ -10,6 +10,7 @@ from tests.support.web import FaultyProxy
 
 POOL = "karpenter.sh/nodepool"
 UNSCHEDULABLE = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+_PODS = "/api/v1/namespaces/default/pods"
 
 
 class Scene:
@@ -25,7 +26,11 @@ class Scene:
         quick = {"kind": "kwok", "sweepSeconds": 2, "batchLeaseSeconds": 4}
         entry |= {"allow": ["launch"], "provider": quick | provider} | (cluster or {})
         self.service = self._make_service(clusters=[entry], leaseSeconds=3, **settings or {})
-        self.kube.grant_printed_role("--config", self.service.config, "--cluster", "east")
+        # Printing and applying a role takes longer than most tests, so it is kept while it serves.
+        needs = (entry["provider"]["kind"], sorted(provider), cluster, settings)
+        if getattr(self.kube, "role_serves", None) != needs:
+            self.kube.grant_printed_role("--config", self.service.config, "--cluster", "east")
+            self.kube.role_serves = needs
 
     def serve(self, types=None, workers=1, **options):
         self.configure(types, **options)
@@ -43,16 +48,22 @@ class Scene:
         made["metadata"]["annotations"] = {"fleetcrew.io/launch": opted_in}
         self.kube.create(made)
 
-    def pod(self, name, on=None, **selector):
+    def pod(self, name, on=None, cpu="3", **selector):
         spec = {"nodeSelector": {POOL: self.name, **selector}}
-        return self.kube.create(objects.pod(f"{self.name}-{name}", on, spec=spec, cpu="3"))[0]
+        return self.kube.create(objects.pod(f"{self.name}-{name}", on, spec=spec, cpu=cpu))[0]
 
-    def stuck_pods(self, *names, **selector):
+    def stuck_pods(self, *names, **options):
         for name in names:
-            path = (
-                f"/api/v1/namespaces/default/pods/{self.pod(name, **selector)['metadata']['name']}"
-            )
-            self.kube.patch(f"{path}/status", {"status": {"conditions": [UNSCHEDULABLE]}})
+            self.pod(name, **options)
+            status = {"status": {"conditions": [UNSCHEDULABLE]}}
+            self.kube.patch(f"{_PODS}/{self.name}-{name}/status", status)
+
+    def bind(self, name, node):
+        binding = {"metadata": {"name": f"{self.name}-{name}"}, "target": {"name": node}}
+        self.kube.call("POST", f"{_PODS}/{self.name}-{name}/binding", binding)
+
+    def delete_pods(self):
+        self.kube.call("DELETE", f"{_PODS}?gracePeriodSeconds=0")
 
     def submit(self):
         request = {"cluster": "east", "mode": "Launch"}
@@ -70,5 +81,6 @@ class Scene:
         return [a["outcome"] for a in self.service.http("GET", "/v1/actions").json()["actions"]]
 
     def clear(self):
-        for path in ("/apis/karpenter.sh/v1/nodepools", "/api/v1/namespaces/default/pods"):
+        """Nodes too, since the next test's sweep would adopt them."""
+        for path in ("/apis/karpenter.sh/v1/nodepools", _PODS, "/api/v1/nodes"):
             self.kube.call("DELETE", f"{path}?gracePeriodSeconds=0")

@@ -1,6 +1,7 @@
 """Runs the launch tasks in the test's own process, so that it can choose their order."""
 
 import contextlib
+import json
 import uuid
 
 import redis
@@ -31,14 +32,27 @@ class Stepper:
 
     def launch(self):
         """Plan, and drain the channel. Gives the one launch as it was planned, if there is any."""
+        [planned] = self.launch_all() or [None]
+        return planned
+
+    def launch_all(self):
+        if (order := self.order()) is None:
+            return []
+        self.drain(order)
+        return order.launches
+
+    def order(self):
+        """Plan, and fill the channel."""
         job = self._job()
         with contextlib.suppress(base.PostponedError):
             ordering.work(ProvisionRequest(cluster="east", mode="Launch"), job)
-        if (order := Launcher(job, "east").launches.order()) is None:
-            return None
+        return Launcher(job, "east").launches.order()
+
+    def drain(self, order):
         sweeping.work(LaunchCall(cluster="east", channel=order.channel), self._job())
-        [planned] = order.launches
-        return planned
+
+    def plan(self):
+        return ordering.work(ProvisionRequest(cluster="east", mode="Plan"), self._job())
 
     def sweep(self):
         sweeping.work(LaunchCall(cluster="east"), self._job())
@@ -49,3 +63,19 @@ class Stepper:
             moments = [name for name in each.__struct_fields__ if name.endswith("_at")]
             earlier = {name: at - _HOUR for name in moments if (at := getattr(each, name))}
             self.launches.move(each, replace(each, **earlier))
+
+    def age_empty_nodes(self):
+        key = "fleetcrew:empty:east"
+        since = {uid: at - _HOUR for uid, at in json.loads(self._client.get(key) or "{}").items()}
+        self._client.set(key, json.dumps(since), ex=_HOUR)
+
+    def age_set_aside(self):
+        key = "fleetcrew:set-aside:east"
+        for field, stored in self._client.hgetall(key).items():
+            each = json.loads(stored)
+            earlier = {name: each[name] - _HOUR for name in ("since", "until")}
+            self._client.hset(key, field, json.dumps(each | earlier))
+
+    def end_lease(self):
+        """As if its holder had been frozen for too long."""
+        self._client.delete("fleetcrew:planner:east")
