@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import redis
 
-from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import json_text
 from fleetcrew.jobs.hints import extender
 from fleetcrew.queue.intake import NewJob
+from fleetcrew.runs import kinds
+from fleetcrew.runs.context import Context
 from fleetcrew.settings import Schedule, Settings
 from fleetcrew.state import launch_calls
 from fleetcrew.state.reservations import Reservations
@@ -38,12 +39,15 @@ def of(settings: Settings, client: redis.Redis) -> list[Timer]:
 
 def _of_schedule(schedule: Schedule, settings: Settings) -> Timer:
     def jobs() -> Iterator[NewJob]:
-        for cluster in Fleet.of(settings).selected(schedule.cluster_selector):
+        context = Context(settings)
+        for cluster in context.whole_fleet().selected(schedule.cluster_selector):
+            request = schedule.request | {"cluster": cluster.name}
             yield NewJob(
                 kind=schedule.job,
-                request=json_text.encode(schedule.request | {"cluster": cluster.name}),
+                request=json_text.encode(request),
                 cluster=cluster.name,
                 sender=f"schedule:{schedule.name}",
+                may_write=context.would_write(kinds.named(schedule.job), request),
             )
 
     return Timer(schedule.name, schedule.every_seconds, settings.job_retention_seconds, jobs)

@@ -4,11 +4,9 @@ import re
 from typing import Any
 
 from fleetcrew.documents import json_text
-from fleetcrew.errors import JobError
 from fleetcrew.gateway import triggers
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.triggers import Ignored
-from fleetcrew.jobs.request import Request
 from fleetcrew.queue.intake import NewJob
 from fleetcrew.runs import kinds
 from fleetcrew.runs.context import Context
@@ -65,23 +63,15 @@ def verdict(
             return "NoNode"
         target["node"] = node
     key = f"alert:{rule.name}:{cluster.name}:{target.get('node', '')}:{status}"
+    request = rule.request | target
     return NewJob(
         kind=rule.job,
-        request=json_text.encode(rule.request | target),
+        request=json_text.encode(request),
         cluster=cluster.name,
         sender=f"rule:{rule.name}",
-        may_write=_writes(rule, target, Context(settings, caller.fleet)),
+        may_write=Context(settings, caller.fleet).would_write(kinds.named(rule.job), request),
         once=triggers.once(key, _DUPLICATE_SECONDS),
     )
-
-
-def _writes(rule: Rule, target: dict[str, str], context: Context) -> bool:
-    """A rule has the authority of the settings in which it matched, and not of a worker's."""
-    try:
-        request: Request = context.parse(kinds.named(rule.job), rule.request | target)
-    except JobError:
-        return False  # its job reports the fault
-    return request.writes
 
 
 def _cluster(name: str | None, caller: Caller, settings: Settings) -> Cluster | None:

@@ -38,7 +38,7 @@ class Claim(NamedTuple):
     sender: str = ""
     tries: int = 0
     may_write: bool = True
-    """So it is for a record that does not say: a schedule's, a stock client's or an older one."""
+    """So it is for a record that does not say: a stock client's, or an older one."""
 
 
 @dataclass(frozen=True, kw_only=True)

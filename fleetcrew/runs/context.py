@@ -65,6 +65,13 @@ class Context:
                 own[key] = defaults[key] | _present(own[key])
         return validation.parse(kind.request, given | defaults | own)
 
+    def would_write(self, kind: Kind[R], given: Any) -> bool:
+        """By these settings, which may not be those of the worker that runs the request."""
+        try:
+            return self.parse(kind, given).writes
+        except JobError:
+            return False  # its job reports the fault
+
     def open(self, request: Request) -> Source:
         if request.cluster is None:
             return Snapshot(request.objects or [])

@@ -4,11 +4,15 @@ import json
 import secrets
 
 import pytest
+import redis
 
-from fleetcrew import Client
+from fleetcrew import Client, validation
+from fleetcrew.queue import intake
+from fleetcrew.settings import Settings
 from tests.support import hot_node, memory
 from tests.support.hot_node import HotNode
 from tests.support.service import Service
+from workers import timers
 
 
 @pytest.fixture(scope="module")
@@ -100,3 +104,16 @@ def test_whoever_may_write_still_does_and_a_plan_still_plans(service, kube):
 
     assert service.planner.run("evict", planned.request("Plan"))["victimCount"] == 1
     assert [hot.evicted() for hot in nodes] == [["large"]] * 4 + [[]]
+
+
+def test_a_schedule_that_plans_where_it_fired_does_not_write_on_another_worker(service, hot):
+    request = {"node": hot.name, "policy": memory.POLICY}
+    schedule = {"name": "plans", "job": "evict", "everySeconds": 60, "request": request}
+    firing = validation.parse(Settings, {"clusters": [{"name": "east"}], "schedules": [schedule]})
+
+    with redis.Redis.from_url(service.redis.url) as client:
+        [job] = timers.of(firing, client)[0].jobs()
+        intake.accept(client, firing, job)
+
+    error = service.ended({"id": job.id}).get("error") or {}
+    assert (hot.evicted(), error.get("code")) == ([], "Forbidden")
