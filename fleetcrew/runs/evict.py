@@ -10,7 +10,7 @@ from fleetcrew.jobs.evict import candidates, classes, events, objects, pressure,
 from fleetcrew.jobs.evict.addressing import NodeDirectory
 from fleetcrew.jobs.evict.allowances import Allowances
 from fleetcrew.jobs.evict.objects import NODE_SLO
-from fleetcrew.jobs.evict.past import Eviction, Lineage, Pasts
+from fleetcrew.jobs.evict.past import Eviction, Lineage, Pasts, latest
 from fleetcrew.jobs.evict.pressure import NodePolicy, Pressure
 from fleetcrew.jobs.evict.relief import Relief
 from fleetcrew.jobs.evict.replacements import Replacements
@@ -83,8 +83,7 @@ class Survey:
             return []
         from_events = self._read_events(now)
         self._pasts.add_from_events(from_events)
-        known = {eviction.uid: eviction for eviction in (*from_events, *history)}
-        self._replacements = Replacements(known.values(), now)
+        self._replacements = Replacements(latest([*from_events, *history]), now)
         return from_events
 
     def _read_events(self, now: float) -> list[Eviction]:
@@ -95,7 +94,9 @@ class Survey:
             return self.source.reduce(events.OURS, lambda found: events.evictions_in(found, now))
         except ListForbiddenError:
             self.warnings.append(_NO_EVENTS)
-            return []
+        except JobError as error:  # Events often have an etcd of their own, which fails alone
+            self.warnings.append(f"Evictions that Redis has lost cannot be counted: {error}")
+        return []
 
     def allowances(self, fleet_budget: int | None, now: float | None) -> Allowances:
         def landing() -> "Landing":

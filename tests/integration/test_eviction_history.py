@@ -1,5 +1,6 @@
 """What was evicted before is known on any clock, with any sample, and after Redis has lost it."""
 
+import json
 import time
 
 import pytest
@@ -127,6 +128,29 @@ def test_a_role_that_may_not_list_events_still_evicts_and_warns(service, kube, p
     result = service.client.run("evict", hot.request())
 
     assert (hot.evicted(), "fleetcrew rbac" in result["warnings"][0]) == (["large"], True)
+
+
+def test_a_node_is_relieved_with_a_warning_while_events_cannot_be_listed(service, kube, proxy):
+    hot = HotNode(kube)
+    proxy.fault = lambda asked: is_event_list(asked) and Answer(500, {"message": "etcd is down"})
+
+    result = service.client.run("evict", hot.request())
+
+    assert (hot.evicted(), "etcd is down" in result["warnings"][0]) == (["large"], True)
+
+
+def test_an_event_outranks_an_earlier_attempt_that_redis_has_gone_back_to(service, kube):
+    hot = HotNode(kube)
+    relieve(service, hot)
+    hot.remove_pod("large")
+    key = f"fleetcrew:evict:node:east:{hot.name}"
+    [(uid, stored)] = service.redis.client.hgetall(key).items()
+    service.redis.client.hset(
+        key, uid, json.dumps(json.loads(stored) | {"time": time.time() - 300})
+    )
+    hot.resample()
+
+    assert (relieve(service, hot)["outcome"], hot.evicted()) == ("AlreadyReleasing", [])
 
 
 @pytest.mark.parametrize("loses_data", [False, True])

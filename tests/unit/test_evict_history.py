@@ -117,6 +117,8 @@ def test_an_event_of_an_earlier_release_counts_and_an_implausible_one_does_not()
         event({"fleetcrew.io/eviction": "{"}),
         event(events.annotations(Eviction("batch", "a", "a", GIB, 30, START + 1000))),
         event(events.annotations(Eviction("other", "a", "a", GIB, 30, START))),
+        event(events.annotations(Eviction("batch", "a", "a", GIB, -(10**400), START))),
+        event(events.annotations(Eviction("batch", "a", "a", 10**400, 30, START))),
     ]
 
     [found] = events.evictions_in([event({})], START)

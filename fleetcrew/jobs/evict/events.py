@@ -52,8 +52,11 @@ def _eviction_in(event: Event) -> Eviction | None:
     try:
         if written := event.metadata.annotations.get(_ANNOTATION):
             found = msgspec.json.decode(written, type=Eviction)
-            is_sound = (found.namespace, found.name, found.uid) == pod and found.memory_bytes >= 0
-            return found if is_sound else None
+            is_of_the_pod = (found.namespace, found.name, found.uid) == pod
+            is_in_range = all(
+                0 <= n < 2**63 for n in (found.memory_bytes, found.grace_period_seconds)
+            )
+            return found if is_of_the_pod and is_in_range else None
         if event.reason == SUCCEEDED:  # left by an earlier release
             time, node = times.parse(event.event_time or ""), event.note.partition(":")[0]
             return Eviction(*pod, 0, _DEFAULT_GRACE_SECONDS, time, node, is_measured=False)

@@ -49,6 +49,12 @@ class Past(NamedTuple):
     """By pod uid."""
 
 
+def latest(evictions: Iterable[Eviction]) -> list[Eviction]:
+    """One for each pod. A record that gives the pod's size wins over a trace."""
+    in_order = sorted(evictions, key=lambda each: (each.is_measured, each.time))
+    return list({each.uid: each for each in in_order}.values())
+
+
 def shown_by(pods: Iterable[Pod]) -> dict[str, Eviction]:
     """By uid, the evictions that pods show themselves, even if nobody lived to record them."""
     shown = {}
@@ -80,13 +86,11 @@ class Pasts:
             )
 
     def add_from_events(self, evictions: Iterable[Eviction]) -> None:
-        """Each counts only if the workers do not remember it."""
         for eviction in evictions:
             self._from_events[eviction.node].append(eviction)
 
     def of(self, node: str, remembered: Iterable[Eviction] = ()) -> Past:
-        known = {e.uid: e for e in (*self._from_events.get(node, ()), *remembered)}
-        remembered = list(known.values())
+        remembered = latest([*self._from_events.get(node, ()), *remembered])
         given = self._last.get(node) if isinstance(self._last, dict) else self._last
         moments = [eviction.time for eviction in remembered]
         if given:
