@@ -58,7 +58,7 @@ def only_pod(documents: list[Any], target: Target) -> tuple[dict[str, Any], list
     """A Pod, or the template of a built-in workload; and the workloads that are left out."""
     found = [Fields(each) for each in object_lists.of_documents(documents)]
     for manifest in found:
-        manifests.check_version(manifest)
+        manifests.check_served(manifest)
     unread = [m for m in found if manifests.may_make_pods(m) and not workloads.is_built_in(m)]
     workload = _only(Sorted(list(filter(workloads.is_built_in, found)), unread, []))
     pod = with_namespace(workloads.pod_template(workload), target.namespace_of(workload.raw))
@@ -92,7 +92,7 @@ def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]
             raise invalid(f"{manifests.title(manifest)} has no containers; check its indentation")
         return True
     if not manifests.may_be_explained(manifest):
-        manifests.check_version(manifest)
+        manifests.check_served(manifest)
         return False
     request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
     try:
@@ -100,6 +100,6 @@ def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]
     except JobError as error:
         if error.code != "Unsupported":
             raise
-        manifests.check_version(manifest)
+        manifests.check_served(manifest)
         return False
     return True

@@ -1,5 +1,6 @@
 """The one way from a manifest to a workload, and so to pods."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,12 +17,16 @@ from fleetcrew.model import pod_reader
 from fleetcrew.model.pod import Owner, PodTemplate
 from fleetcrew.model.pod_reader import PodObject
 from fleetcrew.model.storage import Claim
+from fleetcrew.model.view import OBJECT_TYPES
 from fleetcrew.model.workload import Workload
 
 # The real values are hashes and uids, which only the cluster can make. No label can hold this one.
 _NEW = "(new)"
 _CURRENT_VERSIONS = {kind: version for version, kind in workloads.POD_SPEC_PATHS}
 _GROUPS_OF_KUBERNETES = ("", "apps", "batch", "extensions")
+_KINDS = {(each.group, each.kind.lower()): each.kind for each in OBJECT_TYPES} | {
+    (values.group_of(version), kind.lower()): kind for kind, version in _CURRENT_VERSIONS.items()
+}
 
 
 def title(manifest: Fields) -> str:
@@ -31,9 +36,12 @@ def title(manifest: Fields) -> str:
     )
 
 
-def check_version(manifest: Fields) -> None:
-    """Refuse a built-in workload in a version that no API server serves any more."""
+def check_served(manifest: Fields) -> None:
+    """Refuse what no API server serves: an old version of a workload, or a misspelt kind."""
     version, kind = workloads.type_of(manifest)
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", kind))).lower()
+    if (meant := _KINDS.get((values.group_of(version), letters), kind)) != kind:
+        raise invalid(f"the kind {quoted(kind)} is not served; did you mean {meant!r}?")
     current = _CURRENT_VERSIONS.get(kind, version)
     if not version and version != current:
         raise invalid(f"{title(manifest)} needs `apiVersion: {current}`")

@@ -58,7 +58,7 @@ class Reader:
             asked = asked.model_copy(update={"customizations": self._customizations})
         in_force = interpret.in_force(asked, self._source, self._context)
         if not customization.answering(in_force, workloads.type_of(manifest), _OPERATION):
-            manifests.check_version(manifest)
+            manifests.check_served(manifest)
             if workloads.is_built_in(manifest):
                 return manifests.built_in(manifest, position)
         answer = interpret.answer(asked, self._source, self._context, object_key=manifest.path)
@@ -73,7 +73,7 @@ class Reader:
         found, unread = dict[tuple[str, str, str], Workload](), []
         for position, item in enumerate(items):
             manifest = Fields(item.whole(), f"manifests[{position}]")
-            manifests.check_version(manifest)
+            manifests.check_served(manifest)
             if not manifests.may_be_explained(manifest):
                 continue
             try:

@@ -114,3 +114,11 @@ def test_a_version_that_is_no_longer_served_is_refused_by_name():
 
     with pytest.raises(fleetcrew.JobError, match="'extensions/v1beta1' is not served; use apps/v1"):
         provision(pool(), manifests=[old, app(1, name="other")])
+
+
+@pytest.mark.parametrize("kind", ["limitrange", "LimitRange.", "\uff2cimitRange"])
+def test_a_misspelt_kind_is_refused_by_name(kind):
+    misspelt = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "bounds"}}
+
+    with pytest.raises(fleetcrew.JobError, match="did you mean 'LimitRange'"):
+        provision(pool(), manifests=[misspelt, app(1)])
