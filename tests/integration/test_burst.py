@@ -3,6 +3,8 @@
 import os
 import random
 
+import pytest
+
 from tests.support import cloud
 from tests.support.control_plane import ControlPlane, node_of, scheduling_failure
 from tests.support.placing import apart, app, spread, term
@@ -11,7 +13,7 @@ from tests.support.provision import HOSTNAME, ZONE, instance_type
 BOOT_SECONDS = 60
 DEPLOYMENTS, REPLICAS = 20, 15
 CATALOG = [
-    instance_type(f"c{cpus}", cpus, cpus / 20, gibibytes=4 * cpus, zones="abc")
+    instance_type(f"c{cpus}", cpus, round(cpus**0.9 / 20, 4), gibibytes=4 * cpus, zones="abc")
     for cpus in (2, 4, 8, 16)
 ]
 
@@ -30,6 +32,7 @@ def deployments(dice):
         yield made
 
 
+@pytest.mark.timeout(600)  # pods that were crowded out wait for a second boot
 def test_a_burst_buys_nothing_more_while_its_machines_boot(scene, kube, cleanup):
     machines, plane = cleanup(cloud.Cloud(kube, CATALOG, BOOT_SECONDS)), ControlPlane(kube)
     scene.pool(disruption={"consolidateAfter": "Never"})
