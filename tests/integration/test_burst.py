@@ -55,15 +55,11 @@ def test_a_burst_buys_nothing_more_while_its_machines_boot(scene, kube, cleanup)
     jobs = scene.service.http("GET", "/v1/jobs?kind=provision&limit=200").json()["jobs"]
     plans = [scene.service.ended(job)["result"] for job in reversed(jobs)]
     first = next(plan for plan in plans if plan["launches"])
-    ordered, later = (
-        machines.instances[: len(first["nodes"])],
-        machines.instances[len(first["nodes"]) :],
-    )
-    price = sum(each.price for each in machines.instances)
-    print(
-        f"{len(plans)} plans, {len(ordered)} + {len(later)} machines, {price / first['totalPrice']:.3f}"
-    )
+    count = len(first["nodes"])
+    ordered, later = machines.instances[:count], machines.instances[count:]
+    ratio = sum(each.price for each in machines.instances) / first["totalPrice"]
+    print(f"{len(plans)} plans, {count} + {len(later)} machines, {ratio:.3f} times the first plan")
     assert first["summary"]["onNewNodes"] == DEPLOYMENTS * REPLICAS
     assert len(plans) > 10
     assert all(each.launched_at > max(o.joins_at for o in ordered) for each in later)
-    assert price <= 1.1 * first["totalPrice"]
+    assert ratio <= 1.1

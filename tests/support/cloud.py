@@ -1,4 +1,4 @@
-"""A stand-in for the three EC2 calls that fleetcrew makes. Its instances boot, and join as Nodes."""
+"""A stand-in for the EC2 calls that fleetcrew makes. Its instances boot, and join as Nodes."""
 
 import random
 import threading

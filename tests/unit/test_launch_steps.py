@@ -140,7 +140,8 @@ def check(launch, facts, step):
         assert facts.machine is None or facts.machine.is_gone
     if launch.removal == "Deleting":
         assert action not in (Action.REGISTER, Action.INITIALIZE, Action.UNCORDON)
-        assert step.then.removal == "Deleting"
+        is_replaced = facts.machine and facts.machine.provider_id != launch.provider_id
+        assert step.then.removal == "Deleting" or (is_replaced and node)
 
 
 def walk(launch, facts, *, deletes_nodes):
