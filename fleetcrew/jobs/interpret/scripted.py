@@ -26,7 +26,7 @@ def answer(vm: Vm, customization: Customization, question: Question) -> Interpre
             raise
         raise script_error(f"{customization.title}: {error}") from None
     try:
-        reader = Reader(_references(question))
+        reader = vm.reader(_references(question))
         return _RESULTS[question.operation](question.operation, reader, *returned)
     except JobError as error:
         raise script_error(f"{customization.title}: the result of {function}: {error}") from None
@@ -39,8 +39,15 @@ def _arguments(question: Question) -> list[Any]:
         case "Retain":
             return [question.object, question.observed]
         case "AggregateStatus":
-            return [question.object, msgspec.to_builtins(question.members)]
+            return [question.object, _members(question)]
     return [question.object]
+
+
+def _members(question: Question) -> list[dict[str, Any]] | None:
+    """Karmada leaves out every empty field but `clusterName`, which scripts put into messages."""
+    if question.members is None:
+        return None
+    return [{"clusterName": ""} | member for member in msgspec.to_builtins(question.members)]
 
 
 def _references(question: Question) -> list[Any]:
@@ -57,7 +64,9 @@ def _expect(value: Any, *types: str) -> Any:
 
 
 def _replicas(operation: str, reader: Reader, count: Any, wanted: Any) -> InterpretResult:
-    replicas = typed.replica_count(reader.read(_expect(count, "number")))
+    replicas = typed.replica_count(
+        count if type(count) is int else reader.read(_expect(count, "number"))
+    )
     wanted = reader.read(_expect(wanted, "table", "nil"))
     requirements = None if wanted is None else cast(ReplicaNeeds, typed.requirements(wanted))
     return InterpretResult(operation, BY_SCRIPT, replicas, requirements)

@@ -3,7 +3,7 @@ local host, modules = ...
 local guard, order = {}, modules.order
 
 local clock, error, getinfo, pcall, type = os.clock, error, debug.getinfo, pcall, type
-local sethook, xpcall = debug.sethook, xpcall
+local collectgarbage, sethook, xpcall = collectgarbage, debug.sethook, xpcall
 local is_late, lift_memory_limit, restore_memory_limit = host.is_late, host.lift, host.restore
 
 -- One instruction can copy or compare tens of megabytes, so the hook must come often.
@@ -47,6 +47,18 @@ function guard.outside(python_function)
     lift_memory_limit()
     return come_back(python_function(...))
   end
+end
+
+-- For our own work on the arguments. The collector rests, so that their size can be measured.
+function guard.unmetered(work)
+  is_outside = true
+  sethook()
+  lift_memory_limit()
+  collectgarbage('stop')
+  work()
+  collectgarbage('restart')
+  sethook(watch_the_time, '', INSTRUCTIONS_PER_HOOK)
+  come_back(true)
 end
 
 local function caught(mark, succeeded, ...)

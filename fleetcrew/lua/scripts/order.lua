@@ -104,6 +104,7 @@ function order.pairs(target)
   if type(target) ~= 'table' then
     error("bad argument #1 to 'pairs' (table expected, got " .. type(target) .. ')', 2)
   end
+  local _ = #target -- fills a stand-in, see deferred.lua
   local keys, position = sorted_keys(target), 0
   local function step()
     repeat

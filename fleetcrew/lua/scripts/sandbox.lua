@@ -1,6 +1,6 @@
 -- What a script sees. Only functions are shared between runs, and a function cannot be changed.
 local host, modules = ...
-local guard, order, text = modules.guard, modules.order, modules.text
+local deferred, guard, order, text = modules.deferred, modules.guard, modules.order, modules.text
 
 local next, STRING_METATABLE = next, getmetatable('')
 
@@ -136,7 +136,10 @@ function sandbox.compile(plain, rewritten, words)
     return nil, problem
   end
   local names = reachable(words)
-  return function(entry, ...)
+  return function(entry, stand_ins, ...)
+    if stand_ins then
+      deferred.watch(stand_ins)
+    end
     return finished(guard.run(perform, chunk, names, entry, ...))
   end, nil
 end
