@@ -19,6 +19,24 @@ spec:
           pool.spec.workers = workers
           return pool
         end
+    retention:
+      luaScript: |
+        -- Each member cluster assigns its own queue.
+        function Retain(desired, observed)
+          desired.spec.queue = observed.spec.queue or desired.spec.queue
+          return desired
+        end
+    statusAggregation:
+      luaScript: |
+        function AggregateStatus(pool, members)
+          local ready = 0
+          for _, member in ipairs(members or {}) do
+            ready = ready + (member.status and member.status.readyWorkers or 0)
+          end
+          pool.status = pool.status or {}
+          pool.status.readyWorkers = ready
+          return pool
+        end
     healthInterpretation:
       luaScript: |
         function InterpretHealth(pool)

@@ -92,6 +92,80 @@ def test_karmada_gets_a_patch_only_if_the_object_changes(service):
     assert hook(service, context("ReviseReplica", replicas=4)) == {"successful": True}
 
 
+def documented_rule():
+    [block] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/interpret.md").read_text(), re.DOTALL)
+    [webhook] = yaml.safe_load(block)["webhooks"]
+    [rule] = webhook["rules"]
+    return rule
+
+
+def as_karmada_takes(service, operation, subject=POOL, **fields):
+    """What Karmada's caller goes on with. It refuses an answer that lacks one of these fields."""
+    response = hook(service, context(operation, subject, **fields))
+    assert response["successful"], response
+    required = {
+        "InterpretReplica": "replicas",
+        "InterpretStatus": "rawStatus",
+        "InterpretHealth": "healthy",
+        "InterpretDependency": "dependencies",
+    }
+    if operation in required:
+        assert response[required[operation]] is not None
+        return response[required[operation]]
+    if not response.keys() & {"patch", "patchType"}:
+        return subject
+    assert response["patchType"] == "JSONPatch"
+    return jsonpatch.apply_patch(subject, json.loads(base64.b64decode(response["patch"])))
+
+
+def test_every_operation_of_the_documented_configuration_is_answered(service):
+    rule = documented_rule()
+    queued = POOL | {"spec": POOL["spec"] | {"queue": "q-7"}}
+    members = [
+        {"clusterName": "a", "applied": True, "status": {"readyWorkers": 2}},
+        {"clusterName": "b", "applied": True, "status": {"readyWorkers": 5}},
+        {"clusterName": "c", "appliedMessage": "refused", "health": "Unknown"},
+    ]
+    sent = {"Retain": {"observedObject": queued}, "AggregateStatus": {"aggregatedStatus": members}}
+
+    taken = {
+        name: as_karmada_takes(service, name, **sent.get(name, {})) for name in rule["operations"]
+    }
+
+    assert [*rule["apiGroups"], *rule["apiVersions"]] == POOL["apiVersion"].split("/")
+    assert rule["kinds"] == [POOL["kind"]]
+    assert taken == {
+        "InterpretReplica": 4,
+        "ReviseReplica": POOL | {"spec": POOL["spec"] | {"workers": 0}},
+        "Retain": queued,
+        "AggregateStatus": POOL | {"status": {"readyWorkers": 7}},
+        "InterpretStatus": {"readyWorkers": 3},
+        "InterpretHealth": False,
+        "InterpretDependency": [
+            {"apiVersion": "v1", "kind": "Secret", "namespace": "media", "name": "bucket-login"}
+        ],
+    }
+
+
+def test_the_documented_operations_take_a_workload_that_no_member_has_reported_on(service):
+    new = {key: POOL[key] for key in ("apiVersion", "kind", "metadata")}
+    new["spec"] = {"workers": 0, "template": {"spec": {"containers": [{"name": "a"}]}}}
+    sent = {"Retain": {"observedObject": new}}
+
+    assert {
+        name: as_karmada_takes(service, name, new, **sent.get(name, {}))
+        for name in documented_rule()["operations"]
+    } == {
+        "InterpretReplica": 0,
+        "ReviseReplica": new,
+        "Retain": new,
+        "AggregateStatus": new | {"status": {"readyWorkers": 0}},
+        "InterpretStatus": {},
+        "InterpretHealth": True,
+        "InterpretDependency": [],
+    }
+
+
 @pytest.mark.parametrize(
     ("body", "code"),
     [
