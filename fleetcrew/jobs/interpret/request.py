@@ -37,11 +37,31 @@ class ObjectRef(Model):
 
 
 class MemberStatus(Value, frozen=True):
-    cluster_name: str
-    status: dict[str, Any] | None = None
+    cluster_name: str = ""
+    status: Any = None
     applied: bool = False
     applied_message: str = ""
     health: str = ""
+
+
+_MEMBER_FIELDS = {name.lower(): name for name in MemberStatus.__struct_encode_fields__}
+
+
+def _as_go_reads(item: Any) -> Any:
+    """Field names match in any letter case, and a null item is an empty one."""
+    if isinstance(item, dict):
+        return {_MEMBER_FIELDS.get(str(key).lower(), key): value for key, value in item.items()}
+    return {} if item is None else item
+
+
+def _each_as_go_reads(items: Any) -> Any:
+    return [*map(_as_go_reads, items)] if isinstance(items, list) else items
+
+
+_Members = Annotated[
+    list[Annotated[MemberStatus, FromKube(refuse_unknown=False)]],
+    pydantic.BeforeValidator(_each_as_go_reads),
+]
 
 
 class InterpretRequest(Request):
@@ -58,7 +78,7 @@ class InterpretRequest(Request):
     """For Retain: the member cluster's copy."""
     replicas: Any = None
     """For ReviseReplica."""
-    aggregated_status: list[Annotated[MemberStatus, FromKube(refuse_unknown=False)]] | None = None
+    aggregated_status: _Members | None = None
     """For AggregateStatus: what each member cluster reports."""
     customizations: Customizations | None = None
     """Used before those in `objects`, and before the configured ones."""

@@ -10,9 +10,18 @@ from tests.support.surface import commands, library, served, settings
 PINS = ROOT / "tests/acceptance/surface.txt"
 PIN_COMMAND = ".venv/bin/python -m tests.support.surface"
 
+# A released input that now takes more. Its line stays pinned, and holds while the wider one does.
+_MEMBER = "model InterpretRequest.aggregatedStatus[]"
+WIDENED = {
+    f"{_MEMBER}: requires [clusterName]": f"{_MEMBER}: requires []",
+    f"{_MEMBER}.clusterName: string": f'{_MEMBER}.clusterName: string, default ""',
+    f"{_MEMBER}.status: object or null, default null": f"{_MEMBER}.status: any, default null",
+}
+
 
 def offered(folder):
-    return {*library.facts(), *commands.facts(), *settings.facts(), *served.facts(folder)}
+    facts = {*library.facts(), *commands.facts(), *settings.facts(), *served.facts(folder)}
+    return facts | {narrow for narrow, wide in WIDENED.items() if wide in facts}
 
 
 def pinned():

@@ -49,7 +49,8 @@ def apply(kind: str, item: Fields, members: list[MemberStatus], now: float) -> N
         item,
         clusters=[member.cluster_name for member in heard.values()],
         statuses=[
-            Fields(m.status or {}, f"aggregatedStatus[{n}].status") for n, m in heard.items()
+            Fields({"status": member.status}, f"aggregatedStatus[{n}]").at("status")
+            for n, member in heard.items()
         ],
         has_silent=len(heard) < len(members),
         now=now,
