@@ -5,8 +5,10 @@ INSTALLED := .venv/.installed
 TEST_PROCESSES ?= 3
 SEEDS ?= 1 2 3 4 5
 TRIALS ?= 80
+MACHINES ?= 120
+FIRST_SEED ?= 0
 
-.PHONY: demo test differential lint bench chaos soak pins
+.PHONY: demo test differential differential-kubelet lint bench chaos soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
@@ -17,6 +19,10 @@ test: $(INSTALLED)
 differential: $(INSTALLED)
 	DIFFERENTIAL_SEEDS="$(SEEDS)" DIFFERENTIAL_TRIALS="$(TRIALS)" \
 		$(BIN)/pytest -v tests/integration/test_differential.py
+
+differential-kubelet: $(INSTALLED)
+	KUBELET_MACHINES="$(MACHINES)" KUBELET_FIRST_SEED="$(FIRST_SEED)" \
+		$(BIN)/pytest -s --timeout 0 tests/integration/test_kubelet.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

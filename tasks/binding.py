@@ -65,7 +65,8 @@ def _reserve_and_bind(
 ) -> str:
     uid, node, holdings = pod.uid, verdict.name, verdict.admission.holdings
     version = topology.version if topology else ""
-    entry = Reserved(uid, holdings, pod.namespace, pod.name, state.now, version)
+    left = verdict.admission.initialized_holdings
+    entry = Reserved(uid, holdings, *pod.key, state.now, version, initialized_holdings=left)
     write = write_to(pod, f"to {node}, on NUMA nodes {[holding.id for holding in holdings]}")
     if not state.reservations.reserve(state.gate, write, holder, node, entry):
         return "the node's lock was lost"

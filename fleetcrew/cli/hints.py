@@ -21,12 +21,18 @@ _NODES_DRAWN = 10
     "--provider", type=click.Choice(get_args(Provider)), help="In place of each node's own."
 )
 @click.option("--policy", type=click.Choice(get_args(Policy)), help="In place of each node's own.")
+@click.option(
+    "--max-hints",
+    type=click.IntRange(0, 4096),
+    help="The longest list of hints in JSON or YAML. Default: 255.",
+)
 @options.question
 def command(
     filename: str,
     nodes: tuple[str, ...],
     provider: str | None,
     policy: str | None,
+    max_hints: int | None,
     output: str,
     **where: Any,
 ) -> None:
@@ -44,7 +50,9 @@ def command(
         "topologyManagerPolicy": policy,
     }
     # Only JSON and YAML print the lists of hints, which are the bulk of a result.
-    shown = {"table": {"showRoom": True, "maxHints": 0}, "csv": {"maxHints": 0}}.get(output, {})
+    shown: dict[str, Any] = {"maxHints": max_hints if output in ("json", "yaml") else 0}
+    if output == "table":
+        shown["showRoom"] = True
     answer = answers.Answer(HintsResult, running.ask(target, "hints", request | shown))
     answers.emit(VIEW, target, answer, output)
 

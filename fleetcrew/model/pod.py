@@ -79,6 +79,7 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     follows_previous: bool = False
     """Whether it is created only once the pod listed before it runs, as in a StatefulSet."""
     nominated_node: str = ""
+    is_initialized: bool = False
     is_ready: bool = False
     qos_class: str = ""
     created_at: str = ""

@@ -76,7 +76,8 @@ class PodReader:
             annotations=metadata.annotations,
             awaits_node=is_free and (not self._has_scheduler or _was_refused(status)),
             nominated_node="" if node else status.nominated_node_name,
-            is_ready=any(c.type == "Ready" and c.status == "True" for c in status.conditions),
+            is_initialized=status.phase == "Running" or _holds(status, "Initialized"),
+            is_ready=_holds(status, "Ready"),
             qos_class=status.qos_class,
             created_at=metadata.creation_timestamp,
             started_at=status.start_time,
@@ -126,6 +127,10 @@ def _claims(pod_name: str, spec: PodSpec) -> tuple[str, ...]:
         elif volume.has("ephemeral"):
             names.add(f"{pod_name}-{volume.text('name')}")
     return tuple(sorted(names))
+
+
+def _holds(status: _Status, condition: str) -> bool:
+    return any(c.type == condition and c.status == "True" for c in status.conditions)
 
 
 def _was_refused(status: _Status) -> bool:

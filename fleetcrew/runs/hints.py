@@ -36,7 +36,7 @@ def with_given(request: HintsRequest, remembered: ByNode) -> dict[str, list[Rese
     """The request's own reservations win over remembered ones of the same pod."""
     given: dict[str, list[Reserved]] = defaultdict(list)
     for each in request.reservations:
-        given[each.node_name].append(Reserved(each.pod_uid, each.holdings()))
+        given[each.node_name].append(each.reserved())
     for node, entries in remembered.items():
         uids = {entry.uid for entry in given[node]}
         given[node] += [entry for entry in entries if entry.uid not in uids]
@@ -47,8 +47,9 @@ def run(request: HintsRequest, context: Context, remembered: ByNode | None = Non
     source = context.open(request)
     request, warnings = _admitted(request, source)
     known, reserved = topologies(source), with_given(request, remembered or {})
+    judged = {*known, *(machine.name for machine in request.machines)}
     seen = {
-        node: reservations.seen_among(entries, bound_pods(source, node) if node in known else [])
+        node: reservations.seen_among(entries, bound_pods(source, node) if node in judged else [])
         for node, entries in reserved.items()
     }
     return report.result(request, Judge(request, time.time()).all(known, seen), warnings)

@@ -132,6 +132,17 @@ def test_hints_draws_the_numa_nodes_and_where_the_pod_lands():
     )
 
 
+def test_hints_prints_whole_lists_unless_told_to_cut_them():
+    examples = ROOT / "config/examples"
+    asked = ["hints", "-f", examples / "pinned-pod.yaml", "--snapshot", examples / "numa.yaml"]
+
+    def cpu_hints(*options):
+        result = json.loads(fleetcrew(*asked, "-o", "json", *options).stdout)
+        return [len(node["containers"][0]["hints"]["cpu"]) for node in result["nodes"]]
+
+    assert (cpu_hints(), cpu_hints("--max-hints", "0")) == ([1, 2], [0, 0])
+
+
 def test_run_prints_the_result_of_any_request():
     request = b"cluster: sample\nreplicaRequirements: {resourceRequest: {memory: 30Gi}}"
 

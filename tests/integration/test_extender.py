@@ -160,6 +160,21 @@ def test_a_real_scheduler_binds_what_fits_and_the_rest_once_room_is_freed(
     assert (outcomes.count("Bound"), "Requeued" in outcomes) == (4, True)
 
 
+def test_a_bind_reserves_the_memory_of_an_init_container_until_the_pod_is_initialized(
+    kube, service, node
+):
+    zones = numa.topology(node, 8)["zones"]
+    zones[0]["resources"].append({"name": "memory", "allocatable": "8Gi", "available": "8Gi"})
+    kube.patch(f"{TOPOLOGIES}/{node}", {"zones": zones})
+    [pod] = new_pods(kube, 1, cpu=1, initContainers=[numa.container(1, "8Gi", name="init")])
+
+    assert bind(service, pod, node) == ""
+    until(lambda: not fits(service, node, 1))
+    initialized = {"conditions": [{"type": "Initialized", "status": "True"}]}
+    kube.patch(f"{PODS}/{pod['metadata']['name']}/status", {"status": initialized})
+    until(lambda: fits(service, node, 1))
+
+
 def test_racing_binds_never_promise_a_numa_node_twice(kube, service, node):
     pods = new_pods(kube, 8)
 

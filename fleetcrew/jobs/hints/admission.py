@@ -23,6 +23,8 @@ class Admission:
     steps: list[Step] = field(default_factory=list)
     held: dict[int, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     cells: dict[int, Mask] = field(default_factory=dict)
+    initialized: "Admission | None" = None
+    """What is left once the kubelet has freed the memory of init containers."""
     refusal: str | None = None
 
     def begin(self, container: str) -> Step:
@@ -35,6 +37,12 @@ class Admission:
             return ()
         every = map(self._holding, sorted({*self.held, *self.cells}))
         return tuple(holding for holding in every if holding.amounts or holding.cells)
+
+    @property
+    def initialized_holdings(self) -> tuple[Holding, ...] | None:
+        """None if they are the same as `holdings`."""
+        left = self.initialized.holdings if self.initialized else None
+        return None if left is None or left == self.holdings else left
 
     def _holding(self, numa: int) -> Holding:
         amounts = sorted((name, amount) for name, amount in self.held[numa].items() if amount)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fleetcrew.jobs.hints import merge, search
+from fleetcrew.jobs.hints import cpu_order, merge, search
 from fleetcrew.jobs.hints.admission import Admission, Step
 from fleetcrew.jobs.hints.machine import Machine, Mask, Room
 from fleetcrew.jobs.hints.merge import NO_ROOM, Affinity, RefusedError
@@ -37,15 +37,27 @@ class Kubelet:
                     room.cells.setdefault(numa, (numa,))
 
     def admit(self, admission: Admission, needs: list[Need]) -> None:
+        lasting: set[int] = set()
         for need in needs:
             step, first = admission.begin(need.name), admission.steps[0]
             if self._machine.scope == "container":
-                self._align(step, self._pinned(need))
+                self._align(step, self._hinted([need]))
             elif step is first:
-                self._align(step, self._pinned_by_pod(needs))
+                self._align(step, self._hinted(needs))
             else:
                 step.hints, step.affinity = first.hints, first.affinity
-            admission.cells |= self._allocate(need, step.affinity)
+            mask = self._allocate(need, step.affinity)
+            admission.cells |= dict.fromkeys(mask, mask)
+            lasting.update(() if need.is_transient else mask)
+        self._record(admission)
+        if any(need.is_transient for need in needs):
+            # Once an app container starts, init containers lose their memory and keep the rest.
+            for name in filter(_is_memory, self._room.available):
+                del self._reusable[name]
+            admission.initialized = Admission(cells={n: admission.cells[n] for n in lasting})
+            self._record(admission.initialized)
+
+    def _record(self, admission: Admission) -> None:
         for name, available in self._room.available.items():
             for numa, amount in available.items():
                 admission.held[numa][name] = (
@@ -53,18 +65,30 @@ class Kubelet:
                 )
 
     def _pinned(self, need: Need) -> Amounts:
+        """A device counts even when none of it is asked for."""
+
         def is_pinned(name: str, amount: int) -> bool:
             is_whole = _is_memory(name) or (name == "cpu" and amount % 1000 == 0)
-            return "/" in name or (self._is_guaranteed and is_whole)
+            return "/" in name or (self._is_guaranteed and is_whole and amount > 0)
 
         return {
             n: a
             for n, a in sorted(need.requests.items())
-            if a and self._room.is_managed(n) and is_pinned(n, a)
+            if self._room.is_managed(n) and is_pinned(n, a)
         }
 
-    def _pinned_by_pod(self, needs: list[Need]) -> Amounts:
-        return pod_request.peak((self._pinned(need), need.is_transient) for need in needs)
+    def _is_unreadable(self, need: Need) -> bool:
+        """The memory manager counts in whole bytes, and fails on anything else."""
+        return need.has_fractional_bytes and "memory" in self._pinned(need)
+
+    def _hinted(self, needs: list[Need]) -> Amounts:
+        """The requests that give hints, for one container or for the whole pod."""
+        pinned = pod_request.peak((self._pinned(need), need.is_transient) for need in needs)
+        naming = [need for need in needs if not need.is_init or self._machine.scope == "container"]
+        types = {name for need in naming for name in need.requests}
+        if any(map(self._is_unreadable, needs)):
+            types = set()
+        return {n: amount for n, amount in pinned.items() if n in types or not _is_memory(n)}
 
     def _align(self, step: Step, pinned: Amounts) -> None:
         memory = {name: amount for name, amount in pinned.items() if _is_memory(name)}
@@ -101,52 +125,68 @@ class Kubelet:
         )
 
     def _memory_hints(self, memory: Amounts) -> Hints:
-        return replace(
-            self._hints(self._room.ids, memory, self._room.allocatable),
-            cells=dict(self._room.cells),
-        )
+        hints = self._hints(self._room.ids, memory, self._room.allocatable)
+        return replace(hints, cells=dict(self._room.cells))
 
-    def _allocate(self, need: Need, affinity: Affinity | None) -> dict[int, Mask]:
-        """Gives the cells that the container's memory has set."""
+    def _allocate(self, need: Need, affinity: Affinity | None) -> Mask:
+        """Gives the NUMA nodes to which the container's memory is pinned."""
         pinned, aligned = self._pinned(need), affinity.mask if affinity else ()
         memory = {name: amount for name, amount in pinned.items() if _is_memory(name)}
         for name in pinned.keys() - memory.keys():
-            self._fill(need, name, dict.fromkeys([*aligned, *self._room.ids]))
+            self._take(need, name, self._shares(name, pinned[name], aligned))
         if not memory:
-            return {}
-        mask = self._memory_mask(memory, affinity)
-        if not search.respects(self._room.cells, mask):
+            return ()
+        mask = self._memory_mask(memory, affinity or self._without_preference())
+        is_across_groups = len(mask) > 1 and not search.respects(self._room.cells, mask)
+        if is_across_groups or self._is_unreadable(need):
             raise RefusedError(NO_ROOM)
-        for name in memory:
-            self._fill(need, name, mask)
+        for name, amount in memory.items():
+            self._take(need, name, _in_order(self._room.available[name], amount, mask))
         self._room.cells |= dict.fromkeys(mask, mask)
-        return dict.fromkeys(mask, mask)
+        return mask
 
-    def _memory_mask(self, memory: Amounts, affinity: Affinity | None) -> Mask:
-        aligned = affinity.mask if affinity else ()
+    def _without_preference(self) -> Affinity:
+        """What the topology manager tells the memory manager when no resource gave hints."""
+        is_whole_machine = self._machine.policy in ("best-effort", "restricted")
+        mask = self._room.ids if is_whole_machine else ()
+        return Affinity(mask, is_preferred=self._machine.policy != "none")
+
+    def _memory_mask(self, memory: Amounts, affinity: Affinity) -> Mask:
         if all(
-            sum(self._room.available[name][n] - self._reusable[name][n] for n in aligned) >= amount
+            sum(self._room.available[name][n] - self._reusable[name][n] for n in affinity.mask)
+            >= amount
             for name, amount in memory.items()
         ):
-            return aligned
+            return affinity.mask
         hints = self._memory_hints(memory)
-        wider = search.narrowest(replace(hints, required=frozenset(aligned)))
-        if not wider or (affinity and affinity.is_preferred and len(wider) != hints.preferred_size):
+        wider = search.narrowest(replace(hints, required=frozenset(affinity.mask)))
+        if not wider or (affinity.is_preferred and len(wider) != hints.preferred_size):
             raise RefusedError(NO_ROOM)
         return wider
 
-    def _fill(self, need: Need, name: str, order: Iterable[int]) -> None:
-        available, reusable, lacking = (
-            self._room.available[name],
-            self._reusable[name],
-            need.requests[name],
-        )
-        for numa in order:
-            lacking -= (taken := min(available[numa], lacking))
+    def _shares(self, name: str, amount: int, aligned: Mask) -> dict[int, int]:
+        available, shares = self._room.available[name], {}
+        if amount > sum(available.values()):
+            raise RefusedError(NO_ROOM)
+        if name != "cpu":
+            return _in_order(available, amount, dict.fromkeys([*aligned, *self._room.ids]))
+        for area in (aligned, [numa for numa in self._room.ids if numa not in aligned]):
+            shares |= cpu_order.take(self._room, area, amount - sum(shares.values()))
+        return shares
+
+    def _take(self, need: Need, name: str, shares: dict[int, int]) -> None:
+        available, reusable = self._room.available[name], self._reusable[name]
+        for numa, taken in shares.items():
             if need.is_transient:
                 reusable[numa] = max(reusable[numa], taken)
             else:
                 available[numa] -= taken
                 reusable[numa] = max(reusable[numa] - taken, 0)
-        if lacking:
-            raise RefusedError(NO_ROOM)
+
+
+def _in_order(available: dict[int, int], amount: int, order: Iterable[int]) -> dict[int, int]:
+    shares = {}
+    for numa in order:
+        shares[numa] = min(available[numa], amount)
+        amount -= shares[numa]
+    return shares

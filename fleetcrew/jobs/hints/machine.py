@@ -31,9 +31,10 @@ class Supply(NamedTuple):
 
     @classmethod
     def of(cls, resource: str, written: ResourceList, taken: int = 0) -> "Supply":
-        given = {part: value for part, value in written.items() if value is not None}
         units = {
-            part: resources.to_units(resource, q.nanos) for part, q in resources.read(given).items()
+            part: resources.to_units(resource, resources.stored(part, value).nanos)
+            for part, value in written.items()
+            if value is not None
         }
         allocatable = units.get("allocatable", 0)
         available = max(min(units.get("available", allocatable), allocatable) - taken, 0)

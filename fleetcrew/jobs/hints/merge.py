@@ -9,9 +9,6 @@ from fleetcrew.jobs.hints import search
 from fleetcrew.jobs.hints.machine import Mask
 from fleetcrew.jobs.hints.search import Hints
 
-# The kubelet's own limit. Up to here the fallback can afford to list every mask.
-_SMALL_MACHINE = 8
-
 
 class RefusedError(Exception):
     """The node would not admit the pod. The argument is the reason."""
@@ -40,7 +37,7 @@ def merge(lists: Sequence[Hints], policy: str, all_ids: Mask) -> Affinity | None
     if policy != "best-effort":
         raise RefusedError(NO_AFFINITY)
     usable = [hints for hints in lists if not search.is_empty(hints)]
-    if len(all_ids) <= _SMALL_MACHINE:
+    if len(all_ids) <= search.SMALL_MACHINE:
         mask = _best_intersection(usable) or all_ids
     elif usable:
         mask = search.narrowest(functools.reduce(operator.and_, usable))

@@ -34,6 +34,7 @@ class Need(NamedTuple):
     is_transient: bool
     """An init container that is no sidecar: later containers can reuse what it had."""
     is_guaranteed: bool
+    has_fractional_bytes: bool = False
 
 
 class AskedPod(Object, frozen=True):
@@ -71,4 +72,5 @@ def _need(container: Container, *, is_init: bool) -> Need:
         is_init,
         is_transient=is_init and container.restart_policy != "Always",
         is_guaranteed=all(0 < limits.get(name, 0) == requests[name] for name in ("cpu", "memory")),
+        has_fractional_bytes=requests.get("memory", 0) % resources.nanos_per_unit("memory") > 0,
     )

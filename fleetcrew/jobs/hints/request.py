@@ -15,7 +15,7 @@ from fleetcrew.jobs.hints.machine import (
     Topology,
 )
 from fleetcrew.jobs.hints.pod import AskedPod
-from fleetcrew.jobs.hints.reservations import Holding, Mode
+from fleetcrew.jobs.hints.reservations import Holding, Mode, Reserved
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import resources
 from fleetcrew.kube.resources import ResourceList
@@ -92,21 +92,26 @@ class Allocation(Model):
     resources: _Quantities = {}
     cells: list[_Id] = []
 
+    def holding(self) -> Holding:
+        return Holding(
+            self.id, tuple(resources.amounts_of(self.resources).items()), tuple(self.cells)
+        )
+
 
 class Reservation(Model):
     node_name: Text
     pod_uid: Text
     allocations: list[Allocation]
+    initialized_allocations: list[Allocation] | None = None
+    """Replaces `allocations` once the pod is on the node and initialized."""
 
     def holdings(self) -> tuple[Holding, ...]:
-        return tuple(
-            Holding(
-                each.id,
-                tuple(resources.amounts(resources.read(each.resources)).items()),
-                tuple(each.cells),
-            )
-            for each in self.allocations
-        )
+        return tuple(each.holding() for each in self.allocations)
+
+    def reserved(self) -> Reserved:
+        given = self.initialized_allocations
+        left = None if given is None else tuple(each.holding() for each in given)
+        return Reserved(self.pod_uid, self.holdings(), initialized_holdings=left)
 
 
 class HintsRequest(Request):

@@ -44,6 +44,13 @@ class Reserved(Value, frozen=True):
     """Of the sets of pods that were seen on the node with this one among them."""
     started_at: float | None = None
     settled_at: float | None = None
+    initialized_holdings: tuple[Holding, ...] | None = None
+    """Replaces `holdings` once the pod is initialized."""
+
+    def initialized(self) -> "Reserved":
+        if self.initialized_holdings is None:
+            return self
+        return replace(self, holdings=self.initialized_holdings, initialized_holdings=None)
 
     def is_settled(self, topology: Topology, now: float) -> bool:
         """Whether this copy of the node's object already counts the pod."""
@@ -81,6 +88,7 @@ def seen_among(entries: Iterable[Reserved], bound: Sequence[Pod]) -> list[Reserv
             return entry
         fingerprints = tuple(dict.fromkeys([*entry.fingerprints, together]))[-_FINGERPRINTS_KEPT:]
         started_at = times.parse(pod.started_at) if pod.started_at else None
+        entry = entry.initialized() if pod.is_initialized else entry
         return replace(entry, fingerprints=fingerprints, started_at=started_at)
 
     return [noted(entry) for entry in entries]
@@ -116,10 +124,12 @@ def _carried_by(pod: Pod, now: float) -> Reserved | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     is_recent = abs(now - (entry.made_at or 0)) < KEPT_SECONDS
-    takes_room = all(amount >= 0 for held in entry.holdings for _, amount in held.amounts)
+    holdings = (*entry.holdings, *entry.initialized().holdings)
+    takes_room = all(amount >= 0 for held in holdings for _, amount in held.amounts)
     if not (entry.uid == pod.uid and is_recent and takes_room):
         return None
-    return Reserved(pod.uid, entry.holdings, *pod.key, entry.made_at, entry.topology_version)
+    copy = Reserved(pod.uid, entry.holdings, *pod.key, entry.made_at, entry.topology_version)
+    return replace(copy, initialized_holdings=entry.initialized_holdings)
 
 
 def applied(machine: Machine, holdings: Sequence[Holding], mode: Mode) -> Machine:

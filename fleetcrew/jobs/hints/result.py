@@ -1,5 +1,7 @@
 from typing import Any
 
+from msgspec.structs import replace
+
 from fleetcrew.jobs.result import Record
 
 
@@ -54,6 +56,8 @@ class NodeVerdict(BriefVerdict, frozen=True, kw_only=True):
     containers: list[ContainerHints]
     room: list[NumaRoom] | None = None
     """Only with `showRoom`."""
+    initialized_allocations: list[NumaAllocation] | None = None
+    """What the pod holds after its init containers, if that is less than `allocations`."""
 
 
 class HintsResult(Record, frozen=True):
@@ -64,11 +68,27 @@ class HintsResult(Record, frozen=True):
         """Nodes that were judged as one share their lists, and differ only in their names.
 
         They go on sharing them, since a copy for each of thousands of nodes takes gigabytes.
+        Other nodes share single hints in the same way.
         """
         alike: dict[int, dict[str, Any]] = {}
+        hints: dict[int, dict[str, Any]] = {}
         nodes = []
         for node in self.nodes:
             if (written := alike.get(id(node.containers))) is None:
-                written = alike[id(node.containers)] = node.as_builtins()
+                written = alike[id(node.containers)] = _written(node, hints)
             nodes.append(written | {"name": node.name})
         return {"nodes": nodes, "warnings": self.warnings}
+
+
+def _written(node: NodeVerdict, known: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    """`known` has the hints that were written before, by their identity."""
+
+    def of_list(hints: list[Hint]) -> list[dict[str, Any]]:
+        return [known.get(id(h)) or known.setdefault(id(h), h.as_builtins()) for h in hints]
+
+    containers = [
+        replace(each, hints={}).as_builtins()
+        | {"hints": {name: of_list(hints) for name, hints in each.hints.items()}}
+        for each in node.containers
+    ]
+    return replace(node, containers=[]).as_builtins() | {"containers": containers}

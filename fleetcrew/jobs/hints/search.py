@@ -1,14 +1,17 @@
 """Lists of hints, held as their rules and searched. A machine of 64 NUMA nodes has 2^64 masks."""
 
+import functools
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from itertools import accumulate, combinations, groupby
 from typing import Any, NamedTuple
 
 from fleetcrew.jobs.hints.machine import Mask
 
 MAX_TRIES = 100_000
+# The kubelet's own limit. Up to here a whole list is cheaper to filter than to search for.
+SMALL_MACHINE = 8
 
 
 class SearchLimitError(Exception):
@@ -64,6 +67,10 @@ def masks(
     hints: Hints, sizes: Iterable[int] | None = None, *, narrowest_first: bool = False
 ) -> Iterator[Mask]:
     """By size, and within a size in lexicographic order unless the narrowest is asked for."""
+    is_whole_list = sizes is None and not narrowest_first
+    if is_whole_list and len(hints.candidates) <= SMALL_MACHINE and not hints.per_socket:
+        yield from _filtered(hints)
+        return
     search = _Search(hints, narrowest_first)
     for size in hints.sizes if sizes is None else sizes:
         if size in hints.sizes:
@@ -81,6 +88,31 @@ def is_empty(hints: Hints) -> bool:
 
 def respects(cells: Mapping[int, Mask], mask: Mask) -> bool:
     return all(cells.get(numa, mask) == mask for numa in mask)
+
+
+@functools.lru_cache(maxsize=64)
+def _every_mask(ids: Mask) -> dict[int, Mask]:
+    """In list order. A key has one bit for each position in `ids`."""
+    return {
+        sum(1 << at for at in chosen): tuple(ids[at] for at in chosen)
+        for size in range(1, len(ids) + 1)
+        for chosen in combinations(range(len(ids)), size)
+    }
+
+
+def _filtered(hints: Hints) -> list[Mask]:
+    ids = tuple(sorted(hints.candidates))
+    every = _every_mask(ids)
+    grouped = sum(1 << at for at, numa in enumerate(ids) if numa in hints.cells)
+    groups = {group for group in hints.cells.values() if respects(hints.cells, group)}
+    kept = [bits for bits, mask in every.items() if not bits & grouped or mask in groups]
+    for amounts, request in hints.demands:
+        totals = [0]
+        for numa in ids:
+            totals += [total + amounts[numa] for total in totals]
+        kept = [bits for bits in kept if totals[bits] >= request]
+    listed = [every[bits] for bits in kept if bits.bit_count() in hints.sizes]
+    return list(filter(hints.required.issubset, listed)) if hints.required else listed
 
 
 class _Pool:
