@@ -12,7 +12,7 @@ from tests.support.kubelet import confinement, trial
 FIRST_SEED = int(os.environ.get("KUBELET_FIRST_SEED") or 0)
 MACHINES = int(os.environ.get("KUBELET_MACHINES") or 12)
 # A kubelet mostly waits for its next look at the containers, which comes once a second.
-AT_ONCE = 6
+AT_ONCE = 8
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,8 @@ def compared():
             for each in comparisons:
                 by_subject[each.subject].append(each)
     for subject, comparisons in sorted(by_subject.items()):
-        print(f"{subject}: {sum(c.agrees for c in comparisons)} of {len(comparisons)} agree")
+        misses = [each.seed for each in wrong(comparisons)]
+        print(f"{subject}: {len(misses)} of {len(comparisons)} wrong, at seeds {misses}")
     return dict(by_subject)
 
 

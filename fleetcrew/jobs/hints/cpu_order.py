@@ -10,7 +10,7 @@ def take(room: Room, area: Iterable[int], amount: int) -> dict[int, int]:
     """Whole free sockets, then whole free NUMA nodes, then the fullest of what is left."""
     if not amount:
         return {}
-    capacity, shares = room.capacity["cpu"], {}
+    capacity, shares = room.capacity["cpu"], dict[int, int]()
     free = {numa: room.available["cpu"][numa] for numa in area if room.available["cpu"][numa]}
     sockets: dict[object, list[int]] = defaultdict(list)
     for numa in room.cpu_nodes:

@@ -1,5 +1,6 @@
 """Admission by the kubelet's static CPU, memory and device managers."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -104,17 +105,13 @@ class Kubelet:
     def _hints(
         self, candidates: Mask, requests: Amounts, sizes_by: dict[str, dict[int, int]]
     ) -> Hints:
-        def covering(table: dict[str, dict[int, int]]) -> Hints:
-            demands = tuple(Demand(dict(table[name]), amount) for name, amount in requests.items())
-            return Hints(
-                candidates=frozenset(candidates),
-                sizes=range(1, len(candidates) + 1),
-                demands=demands,
-            )
-
-        smallest = search.narrowest(covering(sizes_by))
-        return replace(
-            covering(self._room.available), preferred_size=len(smallest) if smallest else None
+        totals = tuple((tuple(sizes_by[name].items()), each) for name, each in requests.items())
+        available = self._room.available
+        return Hints(
+            candidates=frozenset(candidates),
+            sizes=range(1, len(candidates) + 1),
+            preferred_size=_fewest_nodes(candidates, totals),
+            demands=tuple(Demand(dict(available[name]), each) for name, each in requests.items()),
         )
 
     def _counted_hints(self, name: str, amount: int) -> Hints:
@@ -165,7 +162,7 @@ class Kubelet:
         return wider
 
     def _shares(self, name: str, amount: int, aligned: Mask) -> dict[int, int]:
-        available, shares = self._room.available[name], {}
+        available, shares = self._room.available[name], dict[int, int]()
         if amount > sum(available.values()):
             raise RefusedError(NO_ROOM)
         if name != "cpu":
@@ -182,6 +179,17 @@ class Kubelet:
             else:
                 available[numa] -= taken
                 reusable[numa] = max(reusable[numa] - taken, 0)
+
+
+@functools.lru_cache(maxsize=256)
+def _fewest_nodes(
+    candidates: Mask, totals: tuple[tuple[tuple[tuple[int, int], ...], int], ...]
+) -> int | None:
+    """What the requests need of an empty machine. A cluster has only a few kinds of machine."""
+    demands = tuple(Demand(dict(amounts), request) for amounts, request in totals)
+    sizes = range(1, len(candidates) + 1)
+    mask = search.narrowest(Hints(candidates=frozenset(candidates), sizes=sizes, demands=demands))
+    return len(mask) if mask else None
 
 
 def _in_order(available: dict[int, int], amount: int, order: Iterable[int]) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """Machine states as nodes publish them. A broken object spoils only its own node."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,6 +38,8 @@ _OLD_POLICIES = {
 _OLD_POLICY = re.compile(f"({'|'.join(_OLD_POLICIES)})(ContainerLevel|PodLevel)?")
 # Firmware gives 10 to a node itself, a little more within a socket, and 20 or more across.
 _CROSS_SOCKET_COST = 20
+# Zones repeat a few amounts. Longer text is not remembered, so that the cache stays small.
+_SHORT_TEXT = 64
 
 
 def read(api_type: ApiType, item: dict[str, Any]) -> Topology | None:
@@ -82,11 +85,22 @@ def _of_nrt(item: Fields) -> Topology | None:
 
 
 def _nrt_supplies(zone: Fields) -> tuple[Supply, ...]:
-    parts = ("capacity", "allocatable", "available")
     by_name = {entry.text("name"): entry.raw for entry in zone.each("resources")}
-    return tuple(
-        Supply.of(name, {p: entry.get(p) for p in parts}) for name, entry in by_name.items()
-    )
+    return tuple(_nrt_supply(name, entry) for name, entry in by_name.items())
+
+
+def _nrt_supply(name: str, entry: dict[str, Any]) -> Supply:
+    written = {part: entry.get(part) for part in ("capacity", "allocatable", "available")}
+    if all(
+        isinstance(each, str) and len(each) <= _SHORT_TEXT for each in (name, *written.values())
+    ):
+        return _remembered_supply(name, **written)
+    return Supply.of(name, written)
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered_supply(name: str, **written: str) -> Supply:
+    return Supply.of(name, written)
 
 
 def _sockets(zones: list[Fields]) -> dict[str, str]:

@@ -179,17 +179,21 @@ class _Search:
 
     def _choose(self, pool: _Pool, start: int, count: int, lacking: list[int]) -> Iterator[Mask]:
         """For the narrowest, the pool descends, and the highest id is chosen as low as can be."""
-        if count == 0:
-            yield ()
+        if count in (0, len(pool.ids) - start):  # there is no choice, and it is known to cover
+            self._count_tries(count)
+            yield tuple(pool.ids[start : start + count])
             return
         positions = range(start, len(pool.ids) - count + 1)
         for at in reversed(positions) if self._narrowest_first else positions:
-            self._tries += 1
-            if self._tries > MAX_TRIES:
-                raise SearchLimitError
+            self._count_tries(1)
             rest = [
                 amount - column[at] for amount, column in zip(lacking, pool.amounts, strict=True)
             ]
             if pool.can_cover(at + 1, count - 1, rest):
                 for chosen in self._choose(pool, at + 1, count - 1, rest):
                     yield pool.ids[at], *chosen
+
+    def _count_tries(self, count: int) -> None:
+        self._tries += count
+        if self._tries > MAX_TRIES:
+            raise SearchLimitError

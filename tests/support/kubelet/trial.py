@@ -77,9 +77,13 @@ class _Trial:
         for _ in range(_PODS_IN_A_BURST):
             if (pod := self._schedulable_pod()) is None:
                 break
-            is_admitted = not self._admit(pod)
+            before, is_admitted = self._explicit(), not self._admit(pod)
             for burst in bursts:
                 burst.add(pod, is_admitted)
+            # A refused pod can break up a memory group. The extender would not have sent it, so
+            # what follows says nothing about reservations.
+            if not is_admitted and self._explicit() != before:
+                break
         self.comparisons += [burst.last for burst in bursts]
 
     def end_half(self):
