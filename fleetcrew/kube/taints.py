@@ -18,6 +18,9 @@ class Taint(Value, frozen=True):
 
 
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+# The keys with which a new node keeps pods away, until its provisioner or Cluster API lifts them.
+UNREGISTERED = "karpenter.sh/unregistered"
+CLUSTER_API_UNINITIALIZED = "node.cluster.x-k8s.io/uninitialized"
 
 
 class Toleration(Value, frozen=True):

@@ -106,6 +106,10 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
     def key(self) -> tuple[str, str]:
         return self.template.namespace, self.name
 
+    def as_pending(self) -> "Pod":
+        """As its controller would make it again."""
+        return msgspec.structs.replace(self, node="", phase="Pending", awaits_node=True)
+
     @property
     def full_name(self) -> str:
         return f"{self.template.namespace}/{self.name}"

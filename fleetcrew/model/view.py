@@ -140,7 +140,7 @@ class ClusterView:
             if pod.node not in nodes:
                 return pod
             is_gone = pod.template.is_tied_to_a_node or pod.deleted_at
-            return None if is_gone else replace(pod, node="", phase="Pending", awaits_node=True)
+            return None if is_gone else pod.as_pending()
 
         return dataclasses.replace(
             self,

@@ -9,6 +9,7 @@ from fleetcrew.errors import quoted, within
 from fleetcrew.kube import labels, resources, times
 from fleetcrew.kube.labels import HOSTNAME, INITIALIZED, INSTANCE_TYPE, POOL, STARTED
 from fleetcrew.kube.resources import Amounts, ResourceList
+from fleetcrew.kube.taints import UNREGISTERED
 from fleetcrew.model.node import Node
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning.offers import Offers
@@ -18,7 +19,7 @@ _PASSING_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.cloudprovider.kubernetes.io/uninitialized",
-    "karpenter.sh/unregistered",
+    UNREGISTERED,
 )
 
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from msgspec.structs import replace
 
 from fleetcrew.jobs.evict.candidates import Candidate
 from fleetcrew.jobs.evict.objects import PodKey
@@ -35,10 +34,7 @@ class Landing:
             and not (pod.deleted_at or pod.template.is_tied_to_a_node)
             and may_go(pod)
         }
-        pending = (
-            replace(pod, node="", phase="Pending", awaits_node=True)
-            for pod in self._movable.values()
-        )
+        pending = (pod.as_pending() for pod in self._movable.values())
         view = view.without_plans().without_pods(lambda pod: pod.key in self._movable)
         self._scheduler = scheduler = Scheduler(view.with_pods(pending), options)
         self._classes = {pod.key: pods for pods in scheduler.classes for pod in pods.pods}

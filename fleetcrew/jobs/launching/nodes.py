@@ -9,7 +9,7 @@ from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch
 from fleetcrew.kube import resources, times
 from fleetcrew.kube.labels import ARCH, INITIALIZED, INSTANCE_TYPE, OS, POOL, ZONE
-from fleetcrew.kube.taints import Taint
+from fleetcrew.kube.taints import CLUSTER_API_UNINITIALIZED, UNREGISTERED, Taint
 from fleetcrew.model.node import Node
 from fleetcrew.model.pod import Pod
 from fleetcrew.planning import starting
@@ -17,8 +17,6 @@ from fleetcrew.planning import starting
 Patch = dict[str, Any]
 
 _CORDONED_AT = "fleetcrew.io/cordoned-at"
-_UNREGISTERED = "karpenter.sh/unregistered"
-_OF_CLUSTER_API = "node.cluster.x-k8s.io/uninitialized"
 _CONDEMNED = Taint("fleetcrew.io/removing", effect="NoSchedule")
 # The machine knows these better than a catalog does.
 _OWN_LABELS = (ARCH, OS, ZONE, INSTANCE_TYPE)
@@ -47,12 +45,12 @@ def is_initialized(node: Node) -> bool:
 
 def awaits_registration(node: Node) -> bool:
     """Whether it keeps pods away until then."""
-    return any(taint.key == _UNREGISTERED for taint in node.spec.taints)
+    return any(taint.key == UNREGISTERED for taint in node.spec.taints)
 
 
 def may_register(node: Node) -> bool:
     """Until Cluster API lifts its taint, a plan would pass the Node over and buy another."""
-    return all(taint.key != _OF_CLUSTER_API for taint in node.spec.taints)
+    return all(taint.key != CLUSTER_API_UNINITIALIZED for taint in node.spec.taints)
 
 
 def has_started(node: Node, launch: Launch) -> bool:
@@ -105,7 +103,7 @@ def is_work(pod: Pod) -> bool:
 def registration(node: Node, labels: dict[str, str], taints: Iterable[Taint]) -> Patch:
     own = {key: value for key, value in node.labels.items() if key in _OWN_LABELS}
     by_identity = {(each.key, each.effect): each for each in (*node.spec.taints, *taints)}
-    kept = [taint for taint in by_identity.values() if taint.key != _UNREGISTERED]
+    kept = [taint for taint in by_identity.values() if taint.key != UNREGISTERED]
     return {"metadata": {"labels": labels | own}, "spec": {"taints": msgspec.to_builtins(kept)}}
 
 

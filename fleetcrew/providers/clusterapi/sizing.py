@@ -8,7 +8,7 @@ from fleetcrew.kube import resources
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.labels import ARCH, CAPACITY_TYPE, OS, ZONE
 from fleetcrew.kube.resources import Amounts
-from fleetcrew.kube.taints import Taint
+from fleetcrew.kube.taints import CLUSTER_API_UNINITIALIZED, UNREGISTERED, Taint
 from fleetcrew.model.node import Node
 from fleetcrew.planning import catalog
 from fleetcrew.planning.catalog import InstanceType
@@ -26,7 +26,7 @@ _RESOURCES = {
 _ROLE_DOMAIN = "node-role.kubernetes.io"
 _SYNCED_DOMAINS = (".node-restriction.kubernetes.io", ".node.cluster.x-k8s.io")
 # Registration lifts these, so they keep no pod away for long.
-_PASSING_TAINTS = ("karpenter.sh/unregistered", "node.cluster.x-k8s.io/uninitialized")
+_PASSING_TAINTS = (UNREGISTERED, CLUSTER_API_UNINITIALIZED)
 
 _RESERVED_MILLICORES = 100
 _EVICTION_BYTES = 100 * 2**20  # the kubelet's default threshold for memory
