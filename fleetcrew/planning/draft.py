@@ -1,7 +1,7 @@
-"""A plan in the making. Every change that it accepts leaves it valid."""
+"""A plan in the making. Every change leaves it valid, once what is pencilled in is confirmed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +11,7 @@ from fleetcrew.scheduling.equivalence import EquivalenceClass
 from fleetcrew.scheduling.filters import room
 from fleetcrew.scheduling.node_info import Host
 from fleetcrew.scheduling.node_table import Flags, Vector
+from fleetcrew.scheduling.search import HostSearch
 
 # Changes that touch rules between pods are checked by placing those pods again, one step each.
 # A count of steps, and not a time, bounds that, so that plans repeat.
@@ -47,6 +48,8 @@ class Draft:
         }
         self._orders = defaultdict[Component, _Order](list)
         """For each, an order in which each of its pods passes its rules."""
+        self._stand_ins: dict[Bin, Bin | None] = {}
+        """Each with the node that has replaced it."""
         self._steps_left = _REPLAY_STEPS
         for component in set(problem.component.values()):
             component.restore()
@@ -78,6 +81,14 @@ class Draft:
         amounts = zip(free.tolist(), problem.need[pods].tolist(), strict=True)
         copies = min(left // amount for left, amount in amounts if amount)
         return int(min(copies, 1) if pods.ports else copies)
+
+    def search_todays_nodes(self, pods: EquivalenceClass) -> HostSearch[int]:
+        return HostSearch(
+            pods.rules,
+            self.problem.scheduler.table.with_room(pods),
+            lambda index: self.host_of(self.on_node(index)),
+            lambda index: self.copies_that_fit(pods, self.on_node(index)),
+        )
 
     def has_port_conflict(self, pods: EquivalenceClass, bin_: Bin) -> bool:
         if not pods.ports:
@@ -117,6 +128,29 @@ class Draft:
         if pods.is_ruled:
             pods.rules.add(self.host_of(bin_))
             self._orders[self.problem.component[pods]].append((pods, bin_))
+
+    def pencil_in(self, pods: EquivalenceClass, stand_in: Bin) -> None:
+        """Count one pod for the rules as if it had that blank node, which is never bought."""
+        self.left[pods] -= 1
+        pods.rules.add(self.host_of(stand_in))
+        self._orders[self.problem.component[pods]].append((pods, stand_in))
+        self._stand_ins[stand_in] = None
+
+    def replace(self, pods: EquivalenceClass, stand_ins: Sequence[Bin], bin_: Bin) -> None:
+        self._shift(pods, bin_, len(stand_ins))
+        self._stand_ins.update(dict.fromkeys(stand_ins, bin_))
+
+    def confirm(self) -> None:
+        """Keep the pods that were pencilled in if they have a node, and it passes their rules."""
+        if not self._stand_ins:
+            return
+        for component, order in self._orders.items():
+            real = [(pods, self._stand_ins.get(bin_, bin_)) for pods, bin_ in order]
+            self.left.update(pods for pods, bin_ in real if bin_ is None)
+            self._orders[component] = [(pods, bin_) for pods, bin_ in real if bin_]
+        self._stand_ins.clear()
+        while self.drop_what_fails():
+            pass
 
     def change(self, bin_: Bin, candidate: int, adding: EquivalenceClass | None = None) -> bool:
         """Make a new node another of its `alternatives`, if the rules between pods still hold."""

@@ -37,6 +37,8 @@ _SOLVER_OPTIONS = {"output_flag": False, "threads": 1, "presolve": "off", "simpl
 # The linear program and the knapsack grow with the number of groups.
 _MAX_GROUPS = 250
 
+NO_CAP = 2**31
+
 
 class Column(NamedTuple):
     machine: int
@@ -53,13 +55,24 @@ class Sizes:
     price: _Reals
     allowed: Flags
     """By machine and group. Every group has a machine that holds one of its pods."""
+    family: Vector
+    """By group. The groups of one family share a cap."""
+    most: Vector
+    """By group: how many pods of its family one machine takes."""
+
+    def of(self, groups: Vector, machines: Sequence[int] | Vector) -> "Sizes":
+        allowed = self.allowed[np.ix_(machines, groups)]
+        own = self.family[groups], self.most[groups]
+        return Sizes(self.need[groups], self.room[machines], self.price[machines], allowed, *own)
 
     def cheapest_for(self, pods: Vector) -> int | None:
+        if (np.bincount(self.family, pods)[self.family] > self.most).any():
+            return None
         machine = int(self.cheapest_for_each(pods[None])[0])
         return None if machine < 0 else machine
 
     def cheapest_for_each(self, fillings: Vector) -> Vector:
-        """-1 where no machine holds the filling."""
+        """-1 where no machine holds the filling, which must keep to the caps."""
         # As bits. A product of floats would wake BLAS's threads, which then spin.
         present, barred = np.packbits(fillings > 0, axis=1), np.packbits(~self.allowed, axis=1)
         holds: Flags = np.asarray(~(present[:, None] & barred).any(axis=2))
@@ -74,13 +87,7 @@ def pack(sizes: Sizes, counts: Vector) -> list[Column]:
     bought = []
     for part in range(parts):
         groups = np.arange(part, len(counts), parts)
-        some = Sizes(
-            sizes.need[groups],
-            sizes.room[useful],
-            sizes.price[useful],
-            sizes.allowed[useful][:, groups],
-        )
-        for machine, pods in _best_try(some, counts[groups], effort=1 / parts):
+        for machine, pods in _best_try(sizes.of(groups, useful), counts[groups], effort=1 / parts):
             whole = np.zeros_like(counts)
             whole[groups] = pods
             bought.append(Column(useful[machine], whole))
@@ -221,7 +228,9 @@ class _Packer:
         sizes, groups = self._sizes, np.flatnonzero((self._left > 0) & (duals > 0))
         machines = np.tile(np.arange(len(sizes.price)), len(_NOISES))
         need, free = sizes.need[groups], sizes.room[machines]
-        wanted = sizes.allowed[np.ix_(machines, groups)] * self._left[groups]
+        wanted = sizes.allowed[np.ix_(machines, groups)] * np.minimum(self._left, sizes.most)[groups]
+        family = sizes.family[groups]
+        has_kin = len(np.unique(family)) < len(family)
         noise = np.repeat(_NOISES, len(sizes.price))[:, None]
         value = duals[groups] * self._dice.lognormal(0, noise, wanted.shape)
         value, is_wanted = value.astype(np.float32), wanted > 0
@@ -246,5 +255,11 @@ class _Packer:
             pods[rows, groups[best]] += taken
             wanted[rows, best] -= taken
             is_wanted[rows, best] = wanted[rows, best] > 0
+            if has_kin:
+                is_kin = family == family[best, None]
+                of_family = (pods[np.ix_(rows, groups)] * is_kin).sum(axis=1)
+                left = np.where(is_kin, (sizes.most[groups[best]] - of_family)[:, None], NO_CAP)
+                wanted[rows] = np.minimum(wanted[rows], left)
+                is_wanted[rows] = wanted[rows] > 0
             free[rows] -= taken[:, None] * need[best]
         return np.asarray(pods[pods @ duals > sizes.price[machines] * (1 + _TOLERANCE)])

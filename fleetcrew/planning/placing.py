@@ -1,4 +1,4 @@
-"""Gives the pods that are left a place: in bulk where they have no rules, else one by one."""
+"""Gives the pods that are left a place: in bulk where their rules allow it, else one by one."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from fleetcrew.planning import exact, packing
+from fleetcrew.planning import bulk, dividing, exact
+from fleetcrew.planning.dividing import Share
 from fleetcrew.planning.draft import Bin, Draft
 from fleetcrew.planning.problem import Component
 from fleetcrew.planning.spreading import spreads_of
@@ -19,32 +20,45 @@ from fleetcrew.scheduling.search import HostSearch
 _NODES_TRIED = 6
 
 
-def place(draft: Draft, classes: Sequence[EquivalenceClass]) -> None:
+def place(draft: Draft, classes: Sequence[EquivalenceClass], packable: dividing.Caps) -> None:
+    """Of the pods with rules, only the `packable` go in bulk."""
     problem, nowhere = draft.problem, np.zeros(len(draft.problem.candidates), dtype=bool)
     # Those with the fewest choices first, then the largest.
     classes = sorted(
         classes, key=lambda p: (int(draft.viable[p].sum()), [-n for n in problem.need[p].tolist()])
     )
     held_back = defaultdict[Component, list[EquivalenceClass]](list)
-    for pods in classes:
+    for pods in (pods for pods in classes if pods not in packable):
         if pods.is_ruled:
             _in_turn_with(draft, pods, held_back[problem.component[pods]])
         elif pods.after:  # today's nodes have not been offered these yet
             one_by_one(draft, pods, nowhere)
+    shares = dividing.divide(draft, [pods for pods in classes if pods in packable], packable)
+    free = [pods for pods in classes if not pods.is_ruled]
     for weight in sorted(set(problem.weight.tolist()), reverse=True):
-        free = [pods for pods in classes if draft.left[pods] and not pods.is_ruled]
-        for pods in free:
-            _fill_new_nodes(draft, pods)
         allowed = (problem.weight == weight) & draft.within_limits()
-        here = [pods for pods in free if draft.left[pods] and (draft.viable[pods] & allowed).any()]
-        if sum(draft.left[pods] for pods in here) <= exact.MAX_PODS:
-            _exactly(draft, here, allowed)
-        else:
-            for pods in (pods for pods in here if pods.ports):
-                one_by_one(draft, pods, allowed)
-            _in_bulk(draft, [pods for pods in here if not pods.ports], allowed)
-        for pods in here:  # what the limits have cut off
+        _in_pools(draft, free, [s for s in shares if (s.allowed & allowed).any()], allowed)
+    draft.confirm()
+
+
+def _in_pools(
+    draft: Draft, free: Sequence[EquivalenceClass], shares: Sequence[Share], allowed: Flags
+) -> None:
+    for pods in free:
+        _fill_new_nodes(draft, pods)
+    here = [pods for pods in free if draft.left[pods] and (draft.viable[pods] & allowed).any()]
+    if not shares and sum(draft.left[pods] for pods in here) <= exact.MAX_PODS:
+        _exactly(draft, here, allowed)
+    else:
+        for pods in (pods for pods in here if pods.ports):
             one_by_one(draft, pods, allowed)
+        portless = [pods for pods in here if not pods.ports]
+        for pods in portless:
+            _fill_new_nodes(draft, pods)
+        whole = [Share(pods, draft.viable[pods] & allowed, draft.left[pods]) for pods in portless]
+        bulk.buy(draft, [*shares, *whole])
+    for pods in here:  # what the limits have cut off
+        one_by_one(draft, pods, allowed)
 
 
 def _fill_new_nodes(draft: Draft, pods: EquivalenceClass) -> None:
@@ -94,12 +108,7 @@ def _each_pod(
     if not draft.left[pods]:
         return
     allowed = draft.viable[pods] if allowed is None else allowed & draft.viable[pods]
-    todays = HostSearch(
-        pods.rules,
-        draft.problem.scheduler.table.with_room(pods),
-        lambda index: draft.host_of(draft.on_node(index)),
-        lambda index: draft.copies_that_fit(pods, draft.on_node(index)),
-    )
+    todays = draft.search_todays_nodes(pods)
     new = HostSearch(pods.rules, (), draft.host_of, lambda bin_: draft.copies_that_fit(pods, bin_))
     growable, known = list[Bin](), 0
     while draft.left[pods]:
@@ -201,31 +210,3 @@ def _exactly(draft: Draft, classes: Sequence[EquivalenceClass], allowed: Flags) 
 
     for positions in exact.cheapest(len(each_pod), price_of):
         _commit(draft, [(each_pod[position], 1) for position in positions], allowed)
-
-
-def _in_bulk(draft: Draft, classes: Sequence[EquivalenceClass], allowed: Flags) -> None:
-    problem, alike = draft.problem, defaultdict(list)
-    for pods in classes:
-        _fill_new_nodes(draft, pods)
-        if draft.left[pods]:
-            alike[problem.need[pods].tobytes(), (draft.viable[pods] & allowed).tobytes()].append(
-                pods
-            )
-    if not (groups := list(alike.values())):
-        return
-    sizes = packing.Sizes(
-        need=np.array([problem.need[group[0]] for group in groups]),
-        room=problem.room,
-        price=problem.price,
-        allowed=np.array([draft.viable[group[0]] & allowed for group in groups]).T,
-    )
-    totals = np.array([sum(draft.left[pods] for pods in group) for group in groups])
-    for column in packing.pack(sizes, totals):
-        counts = []
-        for index in np.flatnonzero(column.pods).tolist():
-            wanted = int(column.pods[index])
-            for pods in groups[index]:
-                if count := min(wanted, draft.left[pods]):
-                    counts.append((pods, count))
-                    wanted -= count
-        _commit(draft, counts, allowed)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import improving, placing, reasons, spreading
+from fleetcrew.planning import dividing, improving, placing, reasons, spreading
 from fleetcrew.planning.draft import Bin, Draft
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut, NewNode, Plan, Waiting
@@ -16,6 +16,9 @@ from fleetcrew.scheduling.equivalence import EquivalenceClass
 from fleetcrew.scheduling.obstacle import Obstacle
 from fleetcrew.scheduling.options import Options
 from fleetcrew.scheduling.scheduler import Scheduler
+
+# Up to this many pods with rules, placing them one by one as well takes next to no time.
+_FEW_PODS = 200
 
 
 class _Finished(NamedTuple):
@@ -46,27 +49,41 @@ def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
 
 
 def _drafts(problem: Problem) -> Iterator[_Finished]:
+    """Few pods, and pods that the limits cut off, are sometimes better placed one by one."""
+    packable = dividing.packable(problem)
+    are_few = sum(problem.scheduler.left[pods] for pods in packable) <= _FEW_PODS
     for viable in spreading.assumptions(problem):
-        spreading.assume(problem, viable)
-        yield _finished(draft := _solved(problem, viable))
-        yield from map(_finished, spreading.on_fewer_hosts(draft))
+        if are_few:
+            yield from _variants(problem, viable, {})
+        if packable:
+            yield from (packed := list(_variants(problem, viable, packable)))
+            if not are_few and any(viable[pods].any() for pods in +packed[0].draft.left):
+                yield from _variants(problem, viable, {})
 
 
-def _solved(problem: Problem, viable: spreading.Viable) -> Draft:
+def _variants(
+    problem: Problem, viable: spreading.Viable, packable: dividing.Caps
+) -> Iterator[_Finished]:
+    spreading.assume(problem, viable)
+    yield _finished(draft := _solved(problem, viable, packable))
+    yield from map(_finished, spreading.on_fewer_hosts(draft))
+
+
+def _solved(problem: Problem, viable: spreading.Viable, packable: dividing.Caps) -> Draft:
     """All priorities share nodes, which is cheaper, unless that leaves a pod out."""
     classes = problem.classes
-    draft = _in_turns(Draft(problem, viable), [classes])
+    draft = _in_turns(Draft(problem, viable), [classes], packable)
     priorities = sorted({pods.spec.priority for pods in classes}, reverse=True)
     if not any(viable[p].any() and p.spec.priority > priorities[-1] for p in +draft.left):
         return draft
     turns = [[pods for pods in classes if pods.spec.priority == each] for each in priorities]
-    return _in_turns(Draft(problem, viable), turns)
+    return _in_turns(Draft(problem, viable), turns, packable)
 
 
-def _in_turns(draft: Draft, turns: list[list[EquivalenceClass]]) -> Draft:
+def _in_turns(draft: Draft, turns: list[list[EquivalenceClass]], packable: dividing.Caps) -> Draft:
     so_far: list[EquivalenceClass] = []
     for classes in turns:
-        placing.place(draft, classes)
+        placing.place(draft, classes, packable)
         so_far += classes
         improving.improve(draft, so_far)
     return draft
