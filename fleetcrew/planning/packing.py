@@ -228,7 +228,9 @@ class _Packer:
         sizes, groups = self._sizes, np.flatnonzero((self._left > 0) & (duals > 0))
         machines = np.tile(np.arange(len(sizes.price)), len(_NOISES))
         need, free = sizes.need[groups], sizes.room[machines]
-        wanted = sizes.allowed[np.ix_(machines, groups)] * np.minimum(self._left, sizes.most)[groups]
+        wanted = (
+            sizes.allowed[np.ix_(machines, groups)] * np.minimum(self._left, sizes.most)[groups]
+        )
         family = sizes.family[groups]
         has_kin = len(np.unique(family)) < len(family)
         noise = np.repeat(_NOISES, len(sizes.price))[:, None]

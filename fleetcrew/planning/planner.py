@@ -1,7 +1,7 @@
 """Plans a view's pending pods: as kube-scheduler would place them today, then on new nodes."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -19,6 +19,13 @@ from fleetcrew.scheduling.scheduler import Scheduler
 
 # Up to this many pods with rules, placing them one by one as well takes next to no time.
 _FEW_PODS = 200
+# kube-scheduler does not follow our packing. On full nodes it leaves some pods of a large burst
+# out, and their nodes cost more than this spare room does, as well as a second wait.
+_SPARE_SHARE, _DEAREST_SPARE = 0.05, 1.08
+_SPARE_ROOM = (
+    f"The nodes have {_SPARE_SHARE:.0%} of their CPU and memory to spare, since kube-scheduler "
+    "would not fit all of these pods onto full ones."
+)
 
 
 class _Finished(NamedTuple):
@@ -27,7 +34,7 @@ class _Finished(NamedTuple):
     """Found while the ledgers still were this draft's."""
 
     @property
-    def rank(self) -> tuple[object, ...]:
+    def rank(self) -> tuple[list[tuple[int, int]], int, float]:
         """The fewest pods left out, by priority; then the heaviest pools; then the price."""
         draft, weight = self.draft, self.draft.problem.weight
         left = defaultdict[int, int](int)
@@ -44,13 +51,28 @@ def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
     scheduler.schedule_all()
     why_waiting = {pods: scheduler.explain(pods) for pods in +scheduler.left}
     problem = Problem(scheduler, view, offers)
-    best = min(_drafts(problem), key=lambda finished: finished.rank)
-    return _as_plan(best, why_waiting)
-
-
-def _drafts(problem: Problem) -> Iterator[_Finished]:
-    """Few pods, and pods that the limits cut off, are sometimes better placed one by one."""
     packable = dividing.packable(problem)
+    best = _best(problem, packable)
+    if offers.is_launch and _may_be_crowded_out(best.draft, packable):
+        roomy = _best(problem.with_spare_room(_SPARE_SHARE), packable)
+        if roomy.rank[:2] <= best.rank[:2] and roomy.rank[2] <= best.rank[2] * _DEAREST_SPARE:
+            return _as_plan(problem, roomy, why_waiting, _SPARE_ROOM)
+    return _as_plan(problem, best, why_waiting)
+
+
+def _may_be_crowded_out(draft: Draft, packable: dividing.Caps) -> bool:
+    """Many pods of several sizes, of which some keep each other off a node."""
+    bought = Counter(pods for bin_ in draft.new for pods in bin_.pods.elements())
+    sizes = {draft.problem.need[pods].tobytes() for pods in bought}
+    return bought.total() > _FEW_PODS and len(sizes) > 1 and any(map(packable.get, bought))
+
+
+def _best(problem: Problem, packable: dividing.Caps) -> _Finished:
+    return min(_drafts(problem, packable), key=lambda finished: finished.rank)
+
+
+def _drafts(problem: Problem, packable: dividing.Caps) -> Iterator[_Finished]:
+    """Few pods, and pods that the limits cut off, are sometimes better placed one by one."""
     are_few = sum(problem.scheduler.left[pods] for pods in packable) <= _FEW_PODS
     for viable in spreading.assumptions(problem):
         if are_few:
@@ -105,8 +127,10 @@ def _finished(draft: Draft) -> _Finished:
     return _Finished(draft, obstacles)
 
 
-def _as_plan(finished: _Finished, why_waiting: Mapping[EquivalenceClass, str]) -> Plan:
-    draft, scheduler = finished.draft, finished.draft.problem.scheduler
+def _as_plan(
+    problem: Problem, finished: _Finished, why_waiting: Mapping[EquivalenceClass, str], *notes: str
+) -> Plan:
+    draft, scheduler = finished.draft, problem.scheduler
     unassigned = {pods: iter(pods.pods) for pods in scheduler.classes}
 
     def take(counts: Mapping[EquivalenceClass, int]) -> list[Pod]:
@@ -118,7 +142,7 @@ def _as_plan(finished: _Finished, why_waiting: Mapping[EquivalenceClass, str]) -
             on_todays_nodes[scheduler.nodes[index].name] += take({pods: count})
     for bin_ in (each for each in draft.existing.values() if each.pods):
         on_todays_nodes[scheduler.nodes[bin_.index].name] += take(bin_.pods)
-    new_nodes = [_new_node(draft.problem, bin_, take(bin_.pods)) for bin_ in draft.new]
+    new_nodes = [_new_node(problem, bin_, take(bin_.pods)) for bin_ in draft.new]
     return Plan(
         new_nodes=new_nodes,
         on_todays_nodes=on_todays_nodes,
@@ -131,7 +155,7 @@ def _as_plan(finished: _Finished, why_waiting: Mapping[EquivalenceClass, str]) -
             for pods, obstacle in finished.obstacles.items()
         ],
         waiting=[Waiting(p.pods[-scheduler.left[p] :], why) for p, why in why_waiting.items()],
-        warnings=list(scheduler.warnings()),
+        warnings=[*scheduler.warnings(), *notes],
     )
 
 

@@ -1,5 +1,6 @@
 """What a plan must respect once today's nodes have taken what they can."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -100,6 +101,14 @@ class Problem:
     def holding(self, load: Vector) -> Flags:
         """The candidates with room for a load."""
         return np.asarray((self.room >= load).all(axis=1))
+
+    def with_spare_room(self, share: float) -> "Problem":
+        """With that share of each candidate's CPU and memory kept free, but not from one pod."""
+        shares = np.array([share * (name in ("cpu", "memory")) for name in self.resources])
+        largest = np.max([self.need[pods] for pods in self.classes], axis=0)
+        spare, changed = (self.room * shares).astype(np.int64), copy.copy(self)
+        changed.room = np.maximum(self.room - spare, np.minimum(self.room, largest))
+        return changed
 
     def _checks(self) -> dict[EquivalenceClass, Checks]:
         one_of_each: dict[Hashable, EquivalenceClass] = {

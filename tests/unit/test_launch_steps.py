@@ -4,10 +4,12 @@ import copy
 import dataclasses
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fleetcrew.jobs.launching import nodes, steps
+from fleetcrew.jobs.launching.inventory import Inventory
 from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch
 from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.jobs.launching.steps import Action, Facts
@@ -16,9 +18,12 @@ from fleetcrew.kube.labels import CAPACITY_TYPE, INITIALIZED, ZONE
 from fleetcrew.kube.pod_spec import PodSpec
 from fleetcrew.model.node import Node
 from fleetcrew.model.pod import Pod, PodTemplate
+from fleetcrew.model.view import ClusterView
+from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NodePool
 from tests.support import objects
-from tests.support.provision import pool
+from tests.support.placing import apart, term
+from tests.support.provision import HOSTNAME, pool
 
 NOW = 1_800_000_000.0
 WORK = Pod(name="work", template=PodTemplate(namespace="a", labels={}, spec=PodSpec()))
@@ -90,6 +95,7 @@ def random_case(random):
         pool=None if rarely() else values.convert(OPTED_IN, NodePool),
         empty_since=pick(None, moment(), moment()),
         may_disrupt=not rarely(),
+        is_order_incomplete=rarely(),
         can_register=not rarely(),
     )
 
@@ -165,3 +171,35 @@ def test_every_walk_ends_and_none_harms_a_node_that_is_in_use(random, deletes_no
     for _ in range(1000):
         seen.update(walk(*random_case(random), deletes_nodes=deletes_nodes))
     assert seen == set(Action), "the cases must reach every action"
+
+
+@pytest.mark.parametrize(
+    ("age", "has_rules", "have_all_joined", "is_registered"),
+    [
+        (1, True, False, False),
+        (1, True, True, True),
+        (1, False, False, True),
+        (21, True, False, True),
+        (-60, True, False, True),
+    ],
+)
+def test_a_node_for_pods_with_rules_waits_a_little_for_the_rest_of_its_order(
+    age, has_rules, have_all_joined, is_registered
+):
+    spec = values.convert(apart(term(HOSTNAME)) if has_rules else {}, PodSpec)
+    pod = Pod(name="web", template=PodTemplate(namespace="a", labels={}, spec=spec)).as_pending()
+    first = Launch(state="Launched", pool="main", planned_at=NOW, pods=("a/web",), **ALIKE)
+    launches = [first, msgspec.structs.replace(first, id="2b", pods=())]
+    machines = [Machine(launch_id=each.id, provider_id=each.id) for each in launches]
+
+    def joined(launch):
+        taints = [{"key": "karpenter.sh/unregistered", "effect": "NoExecute"}]
+        node = objects.node(launch.id, spec={"providerID": launch.id, "taints": taints})
+        node["metadata"]["creationTimestamp"] = times.rfc3339(NOW - age)
+        return values.convert(node, Node)
+
+    view = ClusterView(nodes=list(map(joined, launches[: 1 + have_all_joined])), pods=[pod])
+    inventory = Inventory(machines, view, Offers(), NOW)
+    step = steps.next_step(*next(inventory.facts(launches, steps.Timeouts(300, 900, 300), {})))
+
+    assert (step and step.action) == (Action.REGISTER if is_registered else None)

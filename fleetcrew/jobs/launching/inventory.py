@@ -90,6 +90,8 @@ class Inventory:
     ) -> Iterator[tuple[Launch, steps.Facts]]:
         """Lazily, so that each launch sees the disruptions that were begun before it."""
         unfinished = promises.unfinished_orders(launches, self._now)
+        absent = {each.id for each in launches if self._node_of(each.id) is None}
+        incomplete = promises.incomplete_orders(launches, absent, self._pending)
         self._queue_removals(launches)
         for launch in launches:
             node = self._node_of(launch.id)
@@ -106,6 +108,7 @@ class Inventory:
                     pods=self._pods_of(node) if node else (),
                     pending=self._pending,
                     has_order_joined=launch.planned_at not in unfinished,
+                    is_order_incomplete=launch.planned_at in incomplete,
                     pool=self._pools.get(pool),
                     empty_since=empty_since.get(node.metadata.uid) if node else None,
                     may_disrupt=self._allowed.get(pool, 0) > (0 if is_under_way else len(others)),

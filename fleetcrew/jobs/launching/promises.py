@@ -5,7 +5,7 @@ pods. So a promise holds until the whole order has joined, and only then is it j
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -29,6 +29,23 @@ def unfinished_orders(launches: Iterable[Launch], now: float) -> set[float]:
     """By `planned_at`: those with a node that the scheduler has not had time to use."""
     joining = (each for each in launches if each.has_promises and not each.removal)
     return {e.planned_at for e in joining if not 0 < e.ready_at <= now - _SCHEDULING_SECONDS}
+
+
+def incomplete_orders(
+    launches: Iterable[Launch], absent: Collection[str], pending: Mapping[str, Pod]
+) -> set[float]:
+    """By `planned_at`: those for pods with rules of which a machine is still `absent`.
+
+    Nodes that open one by one are filled by the first pods in the scheduler's queue. The last
+    workloads then find too few nodes to spread over, and each of their pods needs another.
+    """
+    promising = [each for each in launches if each.is_in_flight]
+    with_rules = {
+        each.planned_at
+        for each in promising
+        if any(map(_has_rules, filter(None, map(pending.get, each.pods or ()))))
+    }
+    return with_rules & {each.planned_at for each in promising if each.id in absent}
 
 
 def applied(
@@ -83,5 +100,8 @@ def strikes(
 def _may_wait_for_others(pod: Pod, node: NodeInfo, *, has_work: bool) -> bool:
     """For its room, for the pods that its rules name, or for a volume that is being made."""
     is_crowded_out = filters.first_obstacle(filters.ROOM, EquivalenceClass(pod.template), node)
-    has_rules = bool(pod.spec.required_terms or pod.spec.hard_spreads)
-    return bool(is_crowded_out or pod.claims or (has_rules and has_work))
+    return bool(is_crowded_out or pod.claims or (_has_rules(pod) and has_work))
+
+
+def _has_rules(pod: Pod) -> bool:
+    return bool(pod.spec.required_terms or pod.spec.hard_spreads)

@@ -37,6 +37,8 @@ _LEAST_EMPTY_SECONDS = 10
 _UNLISTED_SECONDS = 60
 # Deleting a Node and restarting its kubelet is a usual repair.
 _NODE_LOST_SECONDS = 10
+# Machines that start together join within about this time.
+_GATHERING_SECONDS = 20
 
 
 class Action(enum.Enum):
@@ -80,6 +82,8 @@ class Facts:
     pool: NodePool | None
     empty_since: float | None
     may_disrupt: bool
+    is_order_incomplete: bool = False
+    """Whether its pods would be placed better once more Nodes of its order are there."""
     can_register: bool = True
     """False once that has been tried in vain."""
 
@@ -137,6 +141,8 @@ def _before_registration(launch: Launch, machine: Machine, facts: Facts) -> Step
         and nodes.may_register(node)
         and not machine.is_leaving
     ):
+        if facts.is_order_incomplete and nodes.awaits_registration(node) and _is_new(node, now):
+            return None
         return Step(Action.REGISTER, _registered(launch, node))
     if launch.state == "Launched":
         is_late = now > launch.launched_at + facts.timeouts.registration_seconds
@@ -245,6 +251,11 @@ def _deleting(launch: Launch) -> Launch:
 def _failure(launch: Launch, code: str, message: str) -> Step:
     strike = Strike("offering", launch.offering, f"a launch failed: {message}", is_certain=False)
     return Step(Action.STORE, launch.failed(code, message), [strike])
+
+
+def _is_new(node: Node, now: float) -> bool:
+    """The cluster's clock may be ahead of ours, which must not prolong the wait."""
+    return abs(now - times.parse(node.metadata.creation_timestamp)) < _GATHERING_SECONDS
 
 
 def _is_unused(node: Node, facts: Facts) -> bool:
