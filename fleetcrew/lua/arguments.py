@@ -4,6 +4,7 @@ Most scripts read a few fields of a large object. A map or list under a key that
 not name therefore stays in Python, and an empty table stands in for it (see deferred.lua).
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,12 @@ from fleetcrew.lua import values
 
 # These read a table without asking its metatable, so they would find a stand-in empty.
 _RAW_READERS = frozenset(["next", "unpack", "_G"])
+# So does the iterator of `ipairs`, if a script can get hold of it: anywhere but in a plain loop.
+_LOOSE_IPAIRS = re.compile(r"\bipairs\b(?!\s*\([^()]*\)\s*do\b)")
+
+
+def may_defer(source: str, words: frozenset[str]) -> bool:
+    return words.isdisjoint(_RAW_READERS) and not _LOOSE_IPAIRS.search(source)
 
 
 def load(lua: Any, value: Any, defer: values.Defer | None = None) -> Any:
@@ -22,13 +29,15 @@ def load(lua: Any, value: Any, defer: values.Defer | None = None) -> Any:
 class Arguments:
     __slots__ = ("_deferred", "_lua", "_numbers", "_words", "loaded", "stand_ins")
 
-    def __init__(self, lua: Any, given: Sequence[Any], words: frozenset[str]) -> None:
+    def __init__(
+        self, lua: Any, given: Sequence[Any], words: frozenset[str], *, defers: bool
+    ) -> None:
         self._lua = lua
         self._words = words
         self._deferred: list[Any] = []
         self._numbers: dict[Any, int] = {}
         self.loaded: list[Any] = []
-        defer = self._stand_in if words.isdisjoint(_RAW_READERS) else None
+        defer = self._stand_in if defers else None
         for value in given:
             self.loaded.append(load(lua, value, defer))
         self.stand_ins: Any = lua.table_from(self._numbers) if self._numbers else None

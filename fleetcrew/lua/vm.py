@@ -61,6 +61,7 @@ def _deny_attributes(*_: Any) -> Any:
 class _Script(NamedTuple):
     run: Any
     words: frozenset[str]
+    defers: bool
 
 
 class Vm:
@@ -98,7 +99,7 @@ class Vm:
     def call(self, source: str, entry: str, given: Sequence[Any], now: float) -> tuple[Any, Any]:
         """Run a script's top level, then its function `entry`. Gives the first two Lua values."""
         script = self._script(source)
-        passed = self._arguments = Arguments(self._lua, given, script.words)
+        passed = self._arguments = Arguments(self._lua, given, script.words, defers=script.defers)
         self._memory_limit = self._lua.get_memory_used(True) + MEMORY_LIMIT_BYTES
         self._now, self._deadline = now, time.monotonic() + TIME_LIMIT_SECONDS
         self._cpu_at_first_look, self.is_sound = None, False
@@ -136,7 +137,7 @@ class Vm:
         run, problem = self._compile(*map(self._to_lua, (plain, chunk, dict.fromkeys(words, True))))
         if run is None:
             raise script_error(_message(problem))
-        script = self._compiled[source] = _Script(run, words)
+        script = self._compiled[source] = _Script(run, words, arguments.may_defer(source, words))
         self._cached_characters += len(source)
         while len(self._compiled) > _CACHED_SCRIPTS or self._cached_characters > _CACHED_CHARACTERS:
             self._cached_characters -= len(self._compiled.popitem(last=False)[0])

@@ -64,7 +64,13 @@ def test_a_result_does_not_depend_on_when_the_object_was_loaded(operation, body)
 
 
 @pytest.mark.parametrize(
-    "read", ["select(2, next(part))", "unpack(part, 1, 1)", "_G['unpack'](part, 1, 1)"]
+    "read",
+    [
+        "select(2, next(part))",
+        "unpack(part, 1, 1)",
+        "_G['unpack'](part, 1, 1)",
+        "select(2, ipairs({})(part, 0))",
+    ],
 )
 def test_raw_readers_find_the_part(read):
     assert computed(PART + f"return {{({read})}}", {"hidden": [7]}) == [7]
