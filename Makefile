@@ -13,8 +13,9 @@ FIRST_SEED ?= 0
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
 
+# In the order of the folders, so that the short unit tests fill the end.
 test: $(INSTALLED)
-	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile
+	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 
 differential: $(INSTALLED)
 	DIFFERENTIAL_SEEDS="$(SEEDS)" DIFFERENTIAL_TRIALS="$(TRIALS)" \
