@@ -60,7 +60,7 @@ class Sizes:
     most: Vector
     """By group: how many pods of its family one machine takes."""
 
-    def of(self, groups: Vector, machines: Sequence[int] | Vector) -> "Sizes":
+    def of(self, groups: Vector, machines: Vector) -> "Sizes":
         allowed = self.allowed[np.ix_(machines, groups)]
         own = self.family[groups], self.most[groups]
         return Sizes(self.need[groups], self.room[machines], self.price[machines], allowed, *own)
@@ -87,7 +87,7 @@ def pack(sizes: Sizes, counts: Vector) -> list[Column]:
     bought = []
     for part in range(parts):
         groups = np.arange(part, len(counts), parts)
-        for machine, pods in _best_try(sizes.of(groups, useful), counts[groups], effort=1 / parts):
+        for machine, pods in _best_try(sizes.of(groups, np.array(useful)), counts[groups], effort=1 / parts):
             whole = np.zeros_like(counts)
             whole[groups] = pods
             bought.append(Column(useful[machine], whole))
