@@ -87,7 +87,9 @@ def pack(sizes: Sizes, counts: Vector) -> list[Column]:
     bought = []
     for part in range(parts):
         groups = np.arange(part, len(counts), parts)
-        for machine, pods in _best_try(sizes.of(groups, np.array(useful)), counts[groups], effort=1 / parts):
+        for machine, pods in _best_try(
+            sizes.of(groups, np.array(useful)), counts[groups], effort=1 / parts
+        ):
             whole = np.zeros_like(counts)
             whole[groups] = pods
             bought.append(Column(useful[machine], whole))
