@@ -13,8 +13,10 @@ FIRST_SEED ?= 0
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
 
-# In the order of the folders, so that the short unit tests fill the end.
+# Tests start hundreds of processes, which would each compile the source where Python may not cache it.
+# They run in the order of their folders, so that the short unit tests fill the end.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q fleetcrew tasks workers
 	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 
 differential: $(INSTALLED)
