@@ -105,9 +105,10 @@ class Problem:
     def with_spare_room(self, share: float) -> "Problem":
         """With that share of each candidate's CPU and memory kept free, but not from one pod."""
         shares = np.array([share * (name in ("cpu", "memory")) for name in self.resources])
-        largest = np.max([self.need[pods] for pods in self.classes], axis=0)
-        spare, changed = (self.room * shares).astype(np.int64), copy.copy(self)
-        changed.room = np.maximum(self.room - spare, np.minimum(self.room, largest))
+        changed = copy.copy(self)
+        changed.room = self.room - (self.room * shares).astype(np.int64)
+        for need in np.unique([self.need[pods] for pods in self.classes], axis=0):
+            np.maximum(changed.room, need, out=changed.room, where=need <= self.room)
         return changed
 
     def _checks(self) -> dict[EquivalenceClass, Checks]:

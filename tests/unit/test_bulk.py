@@ -78,9 +78,10 @@ def test_no_node_is_overfull_and_no_rule_or_limit_is_broken(workloads, limit):
     assert sum(sizes) <= limit if limit else not plan["unschedulable"]
 
 
-@pytest.mark.parametrize("is_launch", [False, True])
-def test_only_a_launch_leaves_room_for_the_schedulers_own_order(is_launch):
+@pytest.mark.parametrize(("is_launch", "too_large"), [(False, 0), (True, 0), (True, 1)])
+def test_only_a_launch_leaves_room_for_the_schedulers_own_order(is_launch, too_large):
     pods = [p for app in range(24) for p in replicas(f"app{app}", 15, ("500m", "1500m")[app % 2])]
+    pods += replicas("huge", too_large, "100")
     opted_in = pool() | {"metadata": {"name": "a", "annotations": {"fleetcrew.io/launch": "true"}}}
     types = [instance_type(f"c{n}", n, n**0.95, zones="abc") for n in (2, 4, 8, 20)]
     offers = Offers(
@@ -92,4 +93,5 @@ def test_only_a_launch_leaves_room_for_the_schedulers_own_order(is_launch):
     plan = planner.plan(ClusterView.read(Snapshot(pods)), offers, Options())
 
     fullest = max(node.fill["cpu"] for node in plan.new_nodes if node.candidate.price > 10)
-    assert (fullest, len(plan.warnings), plan.left_out) == (0.95 if is_launch else 1, is_launch, [])
+    assert (fullest, len(plan.warnings)) == (0.95 if is_launch else 1, is_launch)
+    assert [each.obstacle.reason for each in plan.left_out] == ["InsufficientResources"] * too_large
