@@ -47,6 +47,15 @@ def packable(problem: Problem) -> Caps:
     return {pods: cap for classes in members.values() for pods, cap in _caps(classes).items()}
 
 
+def chooses_a_domain(problem: Problem, pods: EquivalenceClass) -> bool:
+    """No spread settles its domain, so `divide` takes the first, blind to other pods' nodes."""
+    if any(isinstance(rule, Spread) for rule in pods.rules.by_domain):
+        return False
+    indexes = np.flatnonzero(problem.viable[pods])
+    _, firsts = np.unique(problem.signature[indexes], return_index=True)
+    return len({_as_seen_by(pods, problem, index) for index in indexes[firsts]}) > 1
+
+
 def divide(draft: Draft, classes: Sequence[EquivalenceClass], caps: Caps) -> list[Share]:
     """Pods that today's nodes admit meanwhile go there. The others are pencilled in."""
     options = {pods: _options(draft, pods, caps[pods]) for pods in classes}
@@ -103,9 +112,12 @@ def _by_domain(draft: Draft, pods: EquivalenceClass) -> Iterator[Flags]:
     problem, allowed = draft.problem, draft.viable[pods] & draft.within_limits()
     alike = defaultdict[Hashable, list[int]](list)
     for index in draft.one_per_signature(allowed):
-        own = tuple(each.signature(problem.candidates[index]) for each in pods.rules.ledgers)
-        alike[own].append(problem.signature[index])
+        alike[_as_seen_by(pods, problem, index)].append(problem.signature[index])
     return (allowed & np.isin(problem.signature, each) for each in alike.values())
+
+
+def _as_seen_by(pods: EquivalenceClass, problem: Problem, candidate: int) -> Hashable:
+    return tuple(each.signature(problem.candidates[candidate]) for each in pods.rules.ledgers)
 
 
 def _divide_class(draft: Draft, pods: EquivalenceClass, options: Sequence[Share]) -> None:

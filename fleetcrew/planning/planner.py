@@ -72,14 +72,15 @@ def _best(problem: Problem, packable: dividing.Caps) -> _Finished:
 
 
 def _drafts(problem: Problem, packable: dividing.Caps) -> Iterator[_Finished]:
-    """Few pods, and pods that the limits cut off, are sometimes better placed one by one."""
+    """One by one can be better for few pods, for a choice of domain, and where limits cut in."""
     are_few = sum(problem.scheduler.left[pods] for pods in packable) <= _FEW_PODS
+    tries_both = are_few or any(dividing.chooses_a_domain(problem, pods) for pods in packable)
     for viable in spreading.assumptions(problem):
-        if are_few:
+        if tries_both:
             yield from _variants(problem, viable, {})
         if packable:
             yield from (packed := list(_variants(problem, viable, packable)))
-            if not are_few and any(viable[pods].any() for pods in +packed[0].draft.left):
+            if not tries_both and any(viable[pods].any() for pods in +packed[0].draft.left):
                 yield from _variants(problem, viable, {})
 
 

@@ -14,7 +14,7 @@ from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NodePool
 from fleetcrew.scheduling.options import Options
-from tests.support.placing import apart, labelled, provision, spread, term
+from tests.support.placing import apart, beside, labelled, provision, spread, term
 from tests.support.provision import HOSTNAME, ZONE, instance_type, pool
 
 CATALOG = [instance_type("two", 2, 1, zones="abc"), instance_type("big", 20, 5, zones="abc")]
@@ -44,6 +44,17 @@ def test_two_revisions_of_a_workload_keep_apart_from_each_other():
 
     of_web = [sum("plain" not in pod for pod in node["pods"]) for node in plan["nodes"]]
     assert (of_web, plan["totalPrice"]) == ([1] * 12, 60)
+
+
+def test_many_pods_that_may_choose_their_zone_share_the_nodes_that_others_need():
+    in_b = apart(term(HOSTNAME, "db")) | {"nodeSelector": {ZONE: "b"}}
+    pods = [labelled(f"db-{n}", "db", spec=in_b, cpu="500m") for n in range(101)]
+    pods += replicas("web", 101, "500m", zones=False)
+    pods.append(labelled("cache", "cache", spec=beside(term(ZONE, "web")), cpu="500m"))
+
+    plan = provision(pool(), *pods, types=CATALOG)
+
+    assert (plan["totalPrice"], plan["unschedulable"]) == (101, [])
 
 
 @settings(max_examples=15)
