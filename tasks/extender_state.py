@@ -9,7 +9,7 @@ from fleetcrew.clusters import topologies
 from fleetcrew.clusters.failures import ClusterError, RefusedError
 from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.errors import JobError
-from fleetcrew.jobs.hints import reservations
+from fleetcrew.jobs.hints import reservations, residents
 from fleetcrew.jobs.hints.extender import ExtenderCall
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.request import HintsRequest
@@ -54,7 +54,9 @@ class ExtenderState:
     def judge(
         self, request: HintsRequest, known: Mapping[str, Topology], reserved: ByNode
     ) -> list[Verdict]:
-        return Judge(request, self.now).all(known, hints.with_given(request, reserved))
+        asked = {node: known[node] for node in request.node_names or () if node in known}
+        completed = self.reservations.with_hidden(asked)
+        return Judge(request, self.now).all(completed, hints.with_given(request, reserved))
 
     def read_pod(self, namespace: str, name: str, uid: str) -> dict[str, Any] | None:
         """None if the pod is gone, or has been replaced."""
@@ -66,12 +68,19 @@ class ExtenderState:
         return pod_reader.read(found) if found else None
 
     def recover(self, node: str, topology: Topology | None) -> list[Reserved]:
-        """As `review`, with the reservations that Redis has lost. It needs the node's lock."""
+        """As `review`, with the reservations that Redis has lost. It needs the node's lock.
+
+        It also stores what the node's pods show the topology to hide, for `judge` to count.
+        """
         stored = self.reservations.by_node([node]).get(node, [])
         bound = hints.bound_pods(self.live, node)
         lost = self.reservations.restore(node, reservations.forgotten(stored, bound, self.now))
         entries = {entry.uid: entry for entry in (*stored, *lost)}
-        return self._review(node, list(entries.values()), topology, bound)
+        kept = self._review(node, list(entries.values()), topology, bound)
+        if topology and residents.may_hide(topology):
+            completed = residents.Residents(self.now).complete(topology, bound, kept)
+            self.reservations.keep_hidden(node, completed)
+        return kept
 
     def review(
         self, node: str, entries: list[Reserved], topology: Topology | None

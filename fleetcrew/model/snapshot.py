@@ -1,5 +1,6 @@
 """Objects that were saved, or written by hand, as a source."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -33,6 +34,7 @@ _UNREAD_OF_PODS: _Keys = {
 
 class Snapshot(Source):
     is_live = False
+    _most_nodes_read_singly = math.inf
 
     def __init__(self, objects: Iterable[Any], place: str = "objects") -> None:
         self._by_kind: dict[str, list[Item]] = defaultdict(list)

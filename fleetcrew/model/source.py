@@ -1,7 +1,7 @@
 """Where a job's objects come from. A caller never asks which kind of source it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -26,6 +26,8 @@ class ListForbiddenError(JobError):
 class Source(ABC):
     is_live: bool
     """A live cluster has a clock and a scheduler, and an object that it lacks does not exist."""
+    _most_nodes_read_singly: float = 20
+    """For more nodes, one list of all pods is cheaper than a list for each."""
 
     @abstractmethod
     def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
@@ -53,6 +55,19 @@ class Source(ABC):
             Listing(POD, PodObject, field_selector=f"spec.nodeName={node}"),
             lambda listed: self._reader.read_all(p for p in listed if p.spec.node_name == node),
         )
+
+    def pods_on_each(self, nodes: Collection[str]) -> Mapping[str, Sequence[Pod]]:
+        """Those that have not finished."""
+        if len(nodes) <= self._most_nodes_read_singly:
+            return {node: [p for p in self.pods_on(node) if not p.is_terminal] for node in nodes}
+        by_node: dict[str, list[Pod]] = {node: [] for node in nodes}
+        listing = Listing(POD, PodObject, field_selector=UNFINISHED)
+        for pod in self.reduce(
+            listing,
+            lambda listed: self._reader.read_all(p for p in listed if p.spec.node_name in by_node),
+        ):
+            by_node[pod.node].append(pod)
+        return by_node
 
     def requested_by_node(self) -> Mapping[str, Amounts]:
         """Unbound pods are under the empty name. No pod is kept, so this stays small."""

@@ -1,8 +1,9 @@
 import time
 from collections import defaultdict
+from itertools import islice
 from typing import Any
 
-from fleetcrew.jobs.hints import published, report, reservations
+from fleetcrew.jobs.hints import published, report, reservations, residents
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.jobs.hints.request import HintsRequest
 from fleetcrew.jobs.hints.reservations import ByNode, Reserved
@@ -17,6 +18,9 @@ from fleetcrew.model.view import ClusterView
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.settings import Cluster
+
+# A replay takes several milliseconds, ten times as long as the rest of a verdict.
+_MOST_NODES_REPLAYED = 250
 
 
 def topologies(source: Source) -> dict[str, Topology]:
@@ -52,7 +56,33 @@ def run(request: HintsRequest, context: Context, remembered: ByNode | None = Non
         node: reservations.seen_among(entries, bound_pods(source, node) if node in judged else [])
         for node, entries in reserved.items()
     }
-    return report.result(request, Judge(request, time.time()).all(known, seen), warnings)
+    now = time.time()
+    known, unread = _completed(request, source, known, seen, now)
+    return report.result(request, Judge(request, now).all(known, seen), warnings + unread)
+
+
+def _completed(
+    request: HintsRequest, source: Source, known: dict[str, Topology], reserved: ByNode, now: float
+) -> tuple[dict[str, Topology], list[str]]:
+    """The topologies with what their nodes' pods tell of them, and any warning."""
+    asked = sorted(known) if request.node_names is None else dict.fromkeys(request.node_names)
+    published_only = known.keys() - {machine.name for machine in request.machines}
+    nodes = [node for node in asked if node in published_only and residents.may_hide(known[node])]
+    try:
+        bound = {node: pods for node, pods in source.pods_on_each(nodes).items() if pods}
+    except ListForbiddenError:
+        return known, ClusterView(forbidden=[POD]).warnings
+    reader = residents.Residents(now)
+    completed = {
+        node: reader.complete(known[node], pods, reserved.get(node, ()))
+        for node, pods in islice(bound.items(), _MOST_NODES_REPLAYED)
+    }
+    if len(completed) == len(bound):
+        return known | completed, []
+    return known | completed, [
+        f"The pods of only the first {len(completed)} of {len(bound)} used nodes were replayed, so "
+        "the others are judged by their topology alone. Use `nodeNames` to choose the nodes."
+    ]
 
 
 def _admitted(request: HintsRequest, source: Source) -> tuple[HintsRequest, list[str]]:

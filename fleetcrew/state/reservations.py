@@ -1,11 +1,12 @@
 """What replicas share for NUMA scheduling: reservations, and the pods that wait for room."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
 import redis
 
+from fleetcrew.jobs.hints.machine import Holding, Topology
 from fleetcrew.jobs.hints.pod import AskedPod
 from fleetcrew.jobs.hints.reservations import KEPT_SECONDS, Reserved
 from fleetcrew.kube.values import Value
@@ -22,6 +23,7 @@ _WAITING_PER_SWEEP = 200
 
 _binding_guard, _requeue_guard = gate.guard("binding"), gate.guard("requeue")
 _revise = Script("revise_reservation", package=__package__)
+_decode_hidden = msgspec.json.Decoder(tuple[Holding, ...]).decode
 
 
 class Waiting(Value, frozen=True):
@@ -124,6 +126,22 @@ class Reservations:
 
     def _retired(self, entry: Reserved) -> str:
         return f"{self._prefix}:retired:{entry.uid}"
+
+    def keep_hidden(self, node: str, topology: Topology) -> None:
+        """For `filter`, which reads no pods, and must not offer a node that `bind` refuses."""
+        key, value = self._hidden(node, topology), msgspec.json.encode(topology.hidden)
+        until_it_works(lambda: self._client.set(key, value, ex=KEPT_SECONDS))
+
+    def with_hidden(self, known: Mapping[str, Topology]) -> dict[str, Topology]:
+        keys = [self._hidden(node, topology) for node, topology in known.items()]
+        stored: Any = until_it_works(lambda: self._client.mget(keys)) if keys else []
+        return {
+            node: topology._replace(hidden=_decode_hidden(value)) if value else topology
+            for (node, topology), value in zip(known.items(), stored, strict=True)
+        }
+
+    def _hidden(self, node: str, topology: Topology) -> str:
+        return f"{self._prefix}:hidden:{node}:{topology.version}"
 
     def add_waiting(self, waiting: Waiting) -> None:
         def store() -> None:

@@ -259,6 +259,19 @@ def test_a_reservation_settles_when_the_topology_counts_its_pod(kube, service, n
     until(lambda: fits(service, node, 3) and not fits(service, node, 4))
 
 
+def test_cpus_that_an_init_container_left_behind_are_not_bound_or_offered_again(kube, service):
+    node = f"metal-{uuid.uuid4().hex[:8]}"
+    kube.create(objects.node(node, cpu="64"), numa.topology(node, 7, 4))
+    new_pods(kube, 1, cpu=1, nodeName=node, initContainers=[numa.container(6, name="init")])
+    new_pods(kube, 1, cpu=4, nodeName=node)
+    [pod] = new_pods(kube, 1, cpu=5)
+    until(lambda: not fits(service, node, 8))
+
+    assert bind(service, pod, node) == "TopologyAffinityError"
+    assert not fits(service, node, 5)
+    assert fits(service, node, 4)
+
+
 def test_bound_pods_tell_of_the_reservations_that_redis_has_lost(kube, service, node):
     first, second, third = new_pods(kube, 3)
     assert (bind(service, first, node), bind(service, second, node)) == ("", "")

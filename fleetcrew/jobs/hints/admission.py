@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from fleetcrew.jobs.hints.machine import Mask
+from fleetcrew.jobs.hints.machine import Holding, Mask
 from fleetcrew.jobs.hints.merge import Affinity
-from fleetcrew.jobs.hints.reservations import Holding
 from fleetcrew.jobs.hints.search import Hints
 
 

@@ -9,18 +9,18 @@ from fleetcrew.jobs.hints import cpu_order, merge, search
 from fleetcrew.jobs.hints.admission import Admission, Step
 from fleetcrew.jobs.hints.machine import Machine, Mask, Room
 from fleetcrew.jobs.hints.merge import NO_ROOM, Affinity, RefusedError
-from fleetcrew.jobs.hints.pod import AskedPod, Need
+from fleetcrew.jobs.hints.pod import Need
 from fleetcrew.jobs.hints.search import Demand, Hints
 from fleetcrew.kube import pod_request, resources
+from fleetcrew.kube.pods import Resources
 from fleetcrew.kube.resources import Amounts
 
 
-def _is_memory(name: str) -> bool:
+def is_memory(name: str) -> bool:
     return name == "memory" or resources.is_hugepages(name)
 
 
-def is_guaranteed(pod: AskedPod, needs: list[Need]) -> bool:
-    of_pod = pod.spec.resources
+def is_guaranteed(of_pod: Resources, needs: list[Need]) -> bool:
     return all(need.is_guaranteed for need in needs) and not (of_pod.requests or of_pod.limits)
 
 
@@ -32,7 +32,7 @@ class Kubelet:
         # What init containers had, which stays available to the rest of this pod only.
         self._reusable: dict[str, dict[int, int]] = defaultdict(lambda: dict.fromkeys(room.ids, 0))
         # An NRT does not show groups. Memory in use is most likely pinned to its own node alone.
-        for name in filter(_is_memory, room.available):
+        for name in filter(is_memory, room.available):
             for numa in room.ids:
                 if room.available[name][numa] < room.allocatable[name][numa]:
                     room.cells.setdefault(numa, (numa,))
@@ -53,7 +53,7 @@ class Kubelet:
         self._record(admission)
         if any(need.is_transient for need in needs):
             # Once an app container starts, init containers lose their memory and keep the rest.
-            for name in filter(_is_memory, self._room.available):
+            for name in filter(is_memory, self._room.available):
                 del self._reusable[name]
             admission.initialized = Admission(cells={n: admission.cells[n] for n in lasting})
             self._record(admission.initialized)
@@ -69,7 +69,7 @@ class Kubelet:
         """A device counts even when none of it is asked for."""
 
         def is_pinned(name: str, amount: int) -> bool:
-            is_whole = _is_memory(name) or (name == "cpu" and amount % 1000 == 0)
+            is_whole = is_memory(name) or (name == "cpu" and amount % 1000 == 0)
             return "/" in name or (self._is_guaranteed and is_whole and amount > 0)
 
         return {
@@ -89,10 +89,10 @@ class Kubelet:
         types = {name for need in naming for name in need.requests}
         if any(map(self._is_unreadable, needs)):
             types = set()
-        return {n: amount for n, amount in pinned.items() if n in types or not _is_memory(n)}
+        return {n: amount for n, amount in pinned.items() if n in types or not is_memory(n)}
 
     def _align(self, step: Step, pinned: Amounts) -> None:
-        memory = {name: amount for name, amount in pinned.items() if _is_memory(name)}
+        memory = {name: amount for name, amount in pinned.items() if is_memory(name)}
         step.hints = {
             n: self._counted_hints(n, amount) for n, amount in pinned.items() if n not in memory
         }
@@ -128,9 +128,9 @@ class Kubelet:
     def _allocate(self, need: Need, affinity: Affinity | None) -> Mask:
         """Gives the NUMA nodes to which the container's memory is pinned."""
         pinned, aligned = self._pinned(need), affinity.mask if affinity else ()
-        memory = {name: amount for name, amount in pinned.items() if _is_memory(name)}
+        memory = {name: amount for name, amount in pinned.items() if is_memory(name)}
         for name in pinned.keys() - memory.keys():
-            self._take(need, name, self._shares(name, pinned[name], aligned))
+            self._take(need, name, self._shares(need, name, pinned[name], aligned))
         if not memory:
             return ()
         mask = self._memory_mask(memory, affinity or self._without_preference())
@@ -161,7 +161,7 @@ class Kubelet:
             raise RefusedError(NO_ROOM)
         return wider
 
-    def _shares(self, name: str, amount: int, aligned: Mask) -> dict[int, int]:
+    def _shares(self, need: Need, name: str, amount: int, aligned: Mask) -> dict[int, int]:
         available, shares = self._room.available[name], dict[int, int]()
         if amount > sum(available.values()):
             raise RefusedError(NO_ROOM)

@@ -67,6 +67,14 @@ class Machine(Value, frozen=True, cache_hash=True):
         return cls(provider, policy, scope, tuple(tidy))
 
 
+class Holding(NamedTuple):
+    """What a pod holds on one NUMA node."""
+
+    id: int
+    amounts: tuple[tuple[str, int], ...]
+    cells: Mask = ()
+
+
 class Topology(NamedTuple):
     """What is known of one node. Without a machine, `problem` says what is wrong."""
 
@@ -79,6 +87,8 @@ class Topology(NamedTuple):
     fingerprint: str = ""
     version: str = ""
     extra_state: object = None
+    hidden: tuple[Holding, ...] = ()
+    """What the node's pods hold, and its NodeResourceTopology does not show."""
 
 
 class Room:

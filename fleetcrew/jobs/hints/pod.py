@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.kube import pod_request, resources
-from fleetcrew.kube.pods import Container, Resources
+from fleetcrew.kube.pods import Container, Resources, SizedSpec
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import Metadata, Object, Value
 from fleetcrew.model.policies import LimitRange
@@ -57,9 +57,13 @@ class AskedPod(Object, frozen=True):
         return replace(self, spec=replace(self.spec, containers=apps, init_containers=inits))
 
     def needs(self) -> list[Need]:
-        """In the order in which the kubelet admits them."""
-        inits = [_need(container, is_init=True) for container in self.spec.init_containers]
-        return inits + [_need(container, is_init=False) for container in self.spec.containers]
+        return needs_of(self.spec)
+
+
+def needs_of(spec: _Spec | SizedSpec) -> list[Need]:
+    """In the order in which the kubelet admits them."""
+    inits = [_need(container, is_init=True) for container in spec.init_containers]
+    return inits + [_need(container, is_init=False) for container in spec.containers]
 
 
 def _need(container: Container, *, is_init: bool) -> Need:

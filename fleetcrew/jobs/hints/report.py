@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.hints import search
 from fleetcrew.jobs.hints.admission import Step
-from fleetcrew.jobs.hints.machine import Machine, Mask
+from fleetcrew.jobs.hints.machine import Holding, Machine, Mask
 from fleetcrew.jobs.hints.request import HintsRequest
-from fleetcrew.jobs.hints.reservations import Holding
 from fleetcrew.jobs.hints.result import (
     ContainerHints,
     Hint,

@@ -6,6 +6,7 @@ from pydantic import Field
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.jobs.hints.machine import (
     MAX_NUMA_ID,
+    Holding,
     Machine,
     Numa,
     Policy,
@@ -15,7 +16,7 @@ from fleetcrew.jobs.hints.machine import (
     Topology,
 )
 from fleetcrew.jobs.hints.pod import AskedPod
-from fleetcrew.jobs.hints.reservations import Holding, Mode, Reserved
+from fleetcrew.jobs.hints.reservations import Mode, Reserved
 from fleetcrew.jobs.request import Request
 from fleetcrew.kube import resources
 from fleetcrew.kube.resources import ResourceList

@@ -1,13 +1,13 @@
 """Room that was promised to a pod, and that the node's topology object may not show yet."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from fleetcrew.jobs.hints.machine import Machine, Mask, Numa, Topology
+from fleetcrew.jobs.hints.machine import Holding, Machine, Numa, Topology
 from fleetcrew.kube import resources, times
 from fleetcrew.kube.values import Value
 from fleetcrew.model.pod import Pod
@@ -21,14 +21,6 @@ _RUNNING_SECONDS = 180
 # A settled entry stays for replicas whose copy of the object lags behind.
 _SETTLED_SECONDS = 60
 _FINGERPRINTS_KEPT = 8
-
-
-class Holding(NamedTuple):
-    """What a pod holds on one NUMA node."""
-
-    id: int
-    amounts: tuple[tuple[str, int], ...]
-    cells: Mask = ()
 
 
 class Reserved(Value, frozen=True):

@@ -57,6 +57,8 @@ class Judge:
             return Verdict(
                 name, fits_unjudged, "InvalidTopology", Admission(), message=topology.problem
             )
+        if topology.hidden:
+            machine = reservations.applied(machine, topology.hidden, "predicted")
         if self._replaced:
             machine = replace(machine, **self._replaced)
         if holdings := [
@@ -86,7 +88,7 @@ class Judge:
         admission = Admission()
         try:
             if machine.provider == "kubelet":
-                is_guaranteed = kubelet.is_guaranteed(self._request.pod, self._needs)
+                is_guaranteed = kubelet.is_guaranteed(self._request.pod.spec.resources, self._needs)
                 kubelet.Kubelet(machine, is_guaranteed=is_guaranteed).admit(admission, self._needs)
             elif isinstance(self._binding, str):
                 admission.refusal = self._binding

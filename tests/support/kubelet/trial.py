@@ -11,7 +11,6 @@ from tests.support.kubelet import confinement, drawing, views
 
 _PODS_IN_A_BURST = 8
 _DRAWS_FOR_A_POD = 30
-_INITIALIZED = {"phase": "Running", "conditions": [{"type": "Initialized", "status": "True"}]}
 
 
 class Comparison(NamedTuple):
@@ -45,7 +44,9 @@ class _Burst:
         self._state = start | {"reservations": []}
         self.last = None
 
-    def add(self, pod, is_admitted):
+    def add(self, pod, bound):
+        """`bound` is the pod as the cluster shows it afterwards, or None if it was refused."""
+        is_admitted = bound is not None
         if self.last and not self.last.agrees:
             return
         ours = _judge(request := self._state | {"pod": pod})
@@ -53,7 +54,6 @@ class _Burst:
         if is_admitted:
             held = {k: ours[k] for k in ("allocations", "initializedAllocations") if k in ours}
             reservation = {"nodeName": views.NODE, "podUid": _uid(pod), **held}
-            bound = pod | {"spec": pod["spec"] | {"nodeName": views.NODE}, "status": _INITIALIZED}
             self._state["reservations"] = [*self._state["reservations"], reservation]
             self._state["objects"] = [*self._state["objects"], bound]
 
@@ -67,7 +67,7 @@ class _Trial:
     def burst(self, machine_is):
         """The node's state stays as it was before the first pod, and reservations stand in."""
         starts = {
-            "a topology": {"objects": [self._published()]},
+            "a topology": {"objects": self._published()},
             "explicit state": {"objects": [], "machines": [self._explicit()]},
         }
         bursts = [
@@ -79,7 +79,7 @@ class _Trial:
                 break
             before, is_admitted = self._explicit(), not self._admit(pod)
             for burst in bursts:
-                burst.add(pod, is_admitted)
+                burst.add(pod, self._running.get(_uid(pod)))
             # A refused pod can break up a memory group. The extender would not have sent it, so
             # what follows says nothing about reservations.
             if not is_admitted and self._explicit() != before:
@@ -97,13 +97,13 @@ class _Trial:
             self.comparisons.append(Comparison(subject, ours, kubelets, self._seed, request))
 
         explicit = {"pod": pod, "objects": [], "machines": [before := self._explicit()]}
-        fresh = {"pod": pod, "objects": [self._published()]}
+        fresh = {"pod": pod, "objects": self._published()}
         ours, reason = _judge(explicit), self._ask("admit", pod)
         smt = " with SMT" if self._machine.has_smt else ""
         compare(f"verdict from explicit state{smt}", ours["reason"], reason, explicit)
         compare("verdict from a fresh topology", _judge(fresh)["fits"], not reason, fresh)
         if not reason:
-            self._running[_uid(pod)] = pod
+            self._running[_uid(pod)] = views.running(pod, started_second=self._sent)
         if not reason and ours["fits"]:
             taken = _free(before) - _free(self._explicit())
             compare(f"placement from explicit state{smt}", _held(ours), taken, explicit)
@@ -127,7 +127,9 @@ class _Trial:
         return views.explicit(self._machine, self._ask("state"))
 
     def _published(self):
-        return views.published(self._machine, self._ask("pod_resources"))
+        """What a cluster shows: the topology, and the pods that still run, listed by name."""
+        pods = [self._running[uid] for uid in sorted(self._running)]
+        return [views.published(self._machine, self._ask("pod_resources")), *pods]
 
 
 def _judge(request):

@@ -61,6 +61,16 @@ def published(machine, pod_resources):
     return made.topology(NODE, **rules) | {"zones": zones}
 
 
+def running(pod, started_second):
+    """The pod as an API server shows it. Nothing in it says where on the node it runs."""
+    status = {
+        "phase": "Running",
+        "conditions": [{"type": "Initialized", "status": "True"}],
+        "startTime": f"2025-01-01T00:00:{started_second:02}Z",
+    }
+    return pod | {"spec": pod["spec"] | {"nodeName": NODE}, "status": status}
+
+
 def _amounts(machine, numa, free):
     amounts = {
         name: {"allocatable": amount, "available": free[name]}
