@@ -1,6 +1,5 @@
 import time
 from collections import defaultdict
-from itertools import islice
 from typing import Any
 
 from fleetcrew.jobs.hints import published, report, reservations, residents
@@ -69,18 +68,18 @@ def _completed(
     published_only = known.keys() - {machine.name for machine in request.machines}
     nodes = [node for node in asked if node in published_only and residents.may_hide(known[node])]
     try:
-        bound = {node: pods for node, pods in source.pods_on_each(nodes).items() if pods}
+        bound = source.pods_on_each(nodes[:_MOST_NODES_REPLAYED])
     except ListForbiddenError:
         return known, ClusterView(forbidden=[POD]).warnings
     reader = residents.Residents(now)
     completed = {
         node: reader.complete(known[node], pods, reserved.get(node, ()))
-        for node, pods in islice(bound.items(), _MOST_NODES_REPLAYED)
+        for node, pods in bound.items()
     }
-    if len(completed) == len(bound):
+    if len(bound) == len(nodes) or not any(bound.values()):
         return known | completed, []
     return known | completed, [
-        f"The pods of only the first {len(completed)} of {len(bound)} used nodes were replayed, so "
+        f"The pods of only the first {len(bound)} of {len(nodes)} used nodes were replayed, so "
         "the others are judged by their topology alone. Use `nodeNames` to choose the nodes."
     ]
 

@@ -271,6 +271,13 @@ def test_cpus_that_an_init_container_left_behind_are_not_bound_or_offered_again(
     assert not fits(service, node, 5)
     assert fits(service, node, 4)
 
+    # With this many nodes, the job reads their pods in one list.
+    others = [f"{node}-{number}" for number in range(20)]
+    kube.create(*(numa.topology(name, 7, 4) for name in others))
+    request = {"cluster": "east", "pod": numa.pod(5), "nodeNames": [node, *others]}
+    judged = service.client.run("hints", request)["nodes"]
+    assert [each["name"] for each in judged if each["fits"]] == others
+
 
 def test_bound_pods_tell_of_the_reservations_that_redis_has_lost(kube, service, node):
     first, second, third = new_pods(kube, 3)

@@ -112,7 +112,7 @@ class _History(Kubelet):
         for pod in residents:
             self._is_guaranteed = pod.is_guaranteed
             shown = [self._pinned(need) for need in pod.needs if not need.is_transient]
-            if any(shown) and not any(left.values()):
+            if any(any(pinned.values()) for pinned in shown) and not any(left.values()):
                 break
             for pinned in shown:
                 left.subtract(pinned)
@@ -128,7 +128,7 @@ class _History(Kubelet):
     def choices(self, turn: _Turn) -> Iterator[_Choice]:
         """The cheapest first."""
         self._is_guaranteed = turn.pod.is_guaranteed
-        is_per_pod = self._machine.scope == "pod"
+        is_per_pod = self._machine.scope == "pod" and self._machine.policy != "none"
         if is_per_pod and turn.need is not turn.pod.needs[0]:
             yield 0, self._affinity
             return
@@ -144,12 +144,15 @@ class _History(Kubelet):
     def _other_choices(self, step: Step) -> Iterator[_Choice]:
         in_all = functools.reduce(operator.and_, step.hints.values())
         usual = len(step.affinity.mask) if step.affinity else 1
-        alike = sorted(search.masks(in_all, [usual]), key=search.width)
+        # Without an affinity, only memory is placed by hints.
+        ruling = in_all if step.affinity else step.hints.get("memory", in_all)
+        alike = sorted(search.masks(ruling, [usual]), key=search.width)
         for mask in alike:
             yield _OTHER_AFFINITY, Affinity(mask, self._is_strict)
+        reused = in_all.required if step.affinity else frozenset()
         if not self._is_strict and "memory" in step.hints:
             for mask in search.masks(step.hints["memory"], narrowest_first=True):
-                if mask not in alike:
+                if mask not in alike and (not reused or reused.intersection(mask)):
                     yield _OTHER_AFFINITY + _OTHER_SIZE + len(mask) - 1, Affinity(mask, False)
 
     def then(self, turn: _Turn, choice: _Choice) -> Self:
