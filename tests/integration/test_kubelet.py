@@ -47,7 +47,8 @@ def test_an_admitted_pod_holds_what_was_predicted(compared):
     assert wrong(compared["placement from explicit state"]) == []
 
 
-# The topology of a used machine hides some of its state, so those bursts are only counted.
+# Pods that have ended leave state that no cluster shows, so bursts from the topology of a used
+# machine go wrong slightly more often than this allows. They are only counted.
 @pytest.mark.parametrize(
     "start", ["a topology of an empty machine", "explicit state of a used machine"]
 )
