@@ -7,6 +7,7 @@ migration. Scripts see these names as fields of KEY.
 FORMAT_VERSION = 1
 
 FORMAT = "fleetcrew:format"
+NOTHING = "fleetcrew:nothing"  # never exists, so a write to it changes nothing
 
 JOB = "fleetcrew:job:"  # hash; expires once the job has ended
 REQUEST = "fleetcrew:request:"  # JSON; goes when the job ends

@@ -7,7 +7,7 @@ import msgspec
 import redis
 
 from fleetcrew.kube import times
-from fleetcrew.queue import records
+from fleetcrew.queue import maxmemory, records
 from fleetcrew.settings import Settings
 from fleetcrew.state import clock
 
@@ -38,7 +38,7 @@ def pause(
     entries = {
         field(cluster, a): msgspec.json.encode(Pause(cluster, a, by, at, reason)) for a in actions
     }
-    client.hset(KEY, mapping=entries)  # type: ignore[arg-type]
+    maxmemory.write(client, *(("HSET", KEY, name, entry) for name, entry in entries.items()))
 
 
 def resume(client: redis.Redis, cluster: str | None, actions: Sequence[str]) -> None:
