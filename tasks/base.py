@@ -28,6 +28,7 @@ from fleetcrew.settings.schema import DNS_LABEL
 from fleetcrew.state.gate import Gate
 from fleetcrew.state.pauses import Action
 
+from .breaker import Breaker
 from .fleet import FleetJob
 
 R = TypeVar("R", bound=Request)
@@ -87,6 +88,7 @@ class _Attempt:
         self._kind = kind
         self._arguments = arguments
         self._has_record = bool(sent.get(message.RECORD_HEADER))
+        self._is_awaited = (sent.delivery_info or {}).get("routing_key") == names.CALLS
         self._delivery = Delivery(
             job_id=sent.id,
             kind=kind.name,
@@ -141,6 +143,7 @@ class _Attempt:
             self._log = self._log.bind(cluster=request.cluster)
             if request.writes and not claim.may_write:
                 raise _not_to_write(claim.sender)
+            self._heed_silences(context, request)
             job = RunningJob(
                 self._delivery.job_id, context, self._app.redis, claim.sender, claim.tries
             )
@@ -155,6 +158,17 @@ class _Attempt:
         except Exception as bug:
             self._log.exception("job.crashed")
             return JobError(f"a bug in fleetcrew ({type(bug).__name__}); see the worker's log")
+
+    def _heed_silences(self, context: Context, request: Request) -> None:
+        breaker = Breaker(self._app.redis, context.settings)
+        context.around_request = breaker.around_request
+        if request.cluster is None or self._is_awaited:
+            return
+        cluster = context.cluster(request.cluster)
+        if not cluster.snapshot and (
+            wait := breaker.seconds_to_wait(cluster, self._delivery.job_id)
+        ):
+            raise PostponedError(wait)
 
     def _request(self, stored: bytes | None) -> Any:
         if stored is None:

@@ -51,6 +51,14 @@ class ExtenderState:
             return hints.topologies(self._source)
         return topologies.watched(self.gate.cluster, self.gate.settings.request_timeout_seconds)
 
+    def topologies_unless_silent(self) -> dict[str, Topology]:
+        """For the sweep, which would wait for a silent cluster's copies every few seconds."""
+        try:
+            with self.job.context.around_request(self.gate.cluster):
+                return self.topologies()
+        except ClusterError as error:
+            raise self.live.unavailable(error) from error
+
     def judge(
         self, request: HintsRequest, known: Mapping[str, Topology], reserved: ByNode
     ) -> list[Verdict]:

@@ -17,7 +17,7 @@ from .extender_state import ExtenderState, write_to
 
 def sweep(state: ExtenderState) -> int:
     """Gives how many pods were requeued."""
-    known, reserved = state.topologies(), {}
+    known, reserved = state.topologies_unless_silent(), {}
     for node, entries in state.reservations.by_node().items():
         reserved[node] = state.review(node, entries, known.get(node))
         if not entries:

@@ -1,8 +1,8 @@
 """One API server, for one job: logs in, tries again what may pass, and keeps to a deadline."""
 
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
@@ -17,6 +17,9 @@ _TRIES = 3
 # A server that still sheds load after this many waits will not recover within a job.
 _MAX_THROTTLED_TRIES = 20
 
+AroundRequest = Callable[[Cluster], AbstractContextManager[object]]
+"""Entered for each request, with its login. It may refuse it with a SilenceError."""
+
 
 def _may_pass(error: BaseException) -> bool:
     return isinstance(error, NoAnswerError) or (
@@ -25,7 +28,15 @@ def _may_pass(error: BaseException) -> bool:
 
 
 class ApiServer:
-    def __init__(self, cluster: Cluster, *, timeout_seconds: float, deadline: float) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        *,
+        timeout_seconds: float,
+        deadline: float,
+        around_request: AroundRequest = nullcontext,
+    ) -> None:
+        self._around_request = around_request
         self._cluster = cluster
         self._timeout_seconds = timeout_seconds
         self._deadline = deadline
@@ -67,11 +78,12 @@ class ApiServer:
     ) -> Reply:
         """One request. A GET that answers 401 is repeated with a new login; a write never is."""
         patience = min(timeout_seconds or self._timeout_seconds, self.seconds_left())
-        session = sessions.current(self._cluster, patience, rejected=None)
-        reply = exchange.send(session, method, target, accept, body, patience)
-        if reply.status == 401 and method == "GET":
-            session = sessions.current(self._cluster, patience, rejected=session)
+        with self._around_request(self._cluster):
+            session = sessions.current(self._cluster, patience, rejected=None)
             reply = exchange.send(session, method, target, accept, body, patience)
+            if reply.status == 401 and method == "GET":
+                session = sessions.current(self._cluster, patience, rejected=session)
+                reply = exchange.send(session, method, target, accept, body, patience)
         self._last_date = reply.date or self._last_date
         return reply
 

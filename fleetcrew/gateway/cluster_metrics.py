@@ -14,7 +14,7 @@ from fleetcrew.jobs.status.history import History
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import quantity
 from fleetcrew.settings import Settings
-from fleetcrew.state import clock, pauses, status
+from fleetcrew.state import clock, pauses, silences, status
 
 _SUMS = {
     "allocatable": "What all nodes offer",
@@ -36,7 +36,10 @@ class ClusterCollector(Collector):
             for cluster, history in zip(self._clusters, stored, strict=True)
         }
         results = {cluster: h.collected for cluster, h in histories.items() if h.collected}
-        yield from _health(histories, clock.now(self._client))
+        silent_since = silences.beginnings(self._client, self._clusters)
+        now = clock.now(self._client)
+        yield from _health(histories, now)
+        yield _silent(dict(zip(self._clusters, silent_since, strict=True)), now)
         yield from _nodes(results)
         yield from _resources(results)
         yield _paused(self._clusters, pauses.in_force(self._client, self._settings))
@@ -57,6 +60,14 @@ def _health(histories: dict[str, History], now: float) -> list[Metric]:
         if (seconds := history.age_seconds(now)) is not None:
             age.add_metric([cluster], seconds)
     return [has_data, ready, age]
+
+
+def _silent(beginnings: dict[str, float | None], now: float) -> Metric:
+    silent = _gauge("silent_seconds", "How long the cluster has left workers without an answer.")
+    for cluster, since in beginnings.items():
+        if since is not None:
+            silent.add_metric([cluster], round(max(now - since, 0), 3))
+    return silent
 
 
 def _nodes(results: dict[str, StatusResult]) -> list[Metric]:

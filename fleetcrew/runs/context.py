@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +18,7 @@ from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings import Cluster, Settings
 
 if TYPE_CHECKING:
+    from fleetcrew.clusters.api_server import AroundRequest
     from fleetcrew.clusters.live import LiveCluster
 
 R = TypeVar("R", bound=Request)
@@ -42,6 +44,7 @@ class Context:
     started_at: float = field(default_factory=time.monotonic)
     given_keys: frozenset[str] = frozenset()
     """The keys that the request gave itself, before its cluster's defaults."""
+    around_request: "AroundRequest" = nullcontext
     _live: "dict[str, LiveCluster]" = field(default_factory=dict)
 
     def whole_fleet(self) -> Fleet:
@@ -101,5 +104,6 @@ class Context:
             cluster,
             timeout_seconds=self.settings.request_timeout_seconds,
             deadline=self.started_at + self.settings.job_timeout_seconds * _READING_SHARE,
+            around_request=self.around_request,
         )
         return LiveCluster(cluster.name, server, self.progress)
