@@ -2,7 +2,10 @@
 name: fleetcrew
 
 x-fleetcrew: &fleetcrew
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${EXTRAS:-}
   init: true
   restart: unless-stopped
   read_only: true
@@ -68,6 +71,8 @@ services:
     environment:
       <<: *redis-login
       FLEETCREW_CONFIG: /etc/fleetcrew/fleetcrew.yaml
+      # Exec plugins keep their caches in the home folder.
+      HOME: /tmp
     volumes:
       - *settings
       # Only workers get the clusters' credentials.

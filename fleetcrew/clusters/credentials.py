@@ -14,10 +14,9 @@ from typing import Any
 
 import urllib3
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import incluster_config, kube_config
 
-from fleetcrew.clusters import exec_plugin, kubeconfig, refreshing
+from fleetcrew.clusters import exec_plugin, kubeconfig, oidc, proxies, refreshing
 from fleetcrew.clusters.failures import LoginError
 from fleetcrew.errors import hint, quoted
 from fleetcrew.settings import Cluster
@@ -50,11 +49,35 @@ class _Loader(kube_config.KubeConfigLoader):  # type: ignore[misc]
         with _key_files, tempfile.TemporaryDirectory() as self._temp_file_path:
             self._load_cluster_info()
             self._set_config(configuration)
-            return _session(configuration, self._impersonation(), self._valid_until)
+            proxy_url = self._cluster.safe_get("proxy-url")
+            return _session(configuration, proxy_url, self._impersonation(), self._valid_until)
 
     @property
     def may_refresh(self) -> bool:
         return bool(self._user and "auth-provider" in self._user)
+
+    def _load_user_token(self) -> bool:
+        """As in kubectl, `token` serves only while `tokenFile` gives nothing."""
+        token = self._user.safe_get("token")
+        if name := self._user.safe_get("tokenFile"):
+            file = Path(self._get_base_path(self._user.path), name)
+            try:
+                token = file.read_text("utf-8-sig").strip() or token
+            except OSError as error:
+                if not token:
+                    raise LoginError(f"the tokenFile {file}: {error.strerror}") from None
+        if token:
+            self.token = f"Bearer {token}"
+        return bool(token)
+
+    def _load_oid_token(self, provider: Any) -> bool:
+        config = provider.value.get("config") or {}
+        if oidc.expires_at(config) < time.time() + _EXPIRY_MARGIN_SECONDS:
+            config.update(oidc.refreshed(config, self._timeout_seconds))
+            self._config_persister()
+        self.token = f"Bearer {config['id-token']}"
+        self._valid_until = min(self._valid_until, oidc.expires_at(config) - _EXPIRY_MARGIN_SECONDS)
+        return True
 
     def _load_from_exec_plugin(self) -> bool:
         user = self._user.value
@@ -109,7 +132,7 @@ def log_in(cluster: Cluster, timeout_seconds: float) -> Session:
 def _in_cluster() -> Session:
     configuration = Configuration()
     incluster_config.load_incluster_config(configuration, try_refresh_token=False)
-    return _session(configuration, [], time.time() + _REREAD_SECONDS)
+    return _session(configuration, None, [], time.time() + _REREAD_SECONDS)
 
 
 def _from_kubeconfig(cluster: Cluster, timeout_seconds: float) -> Session:
@@ -135,7 +158,10 @@ def _loader(paths: list[Path], context: str | None) -> _Loader:
 
 
 def _session(
-    configuration: Any, more_headers: list[tuple[str, str]], valid_until: float
+    configuration: Any,
+    proxy_url: str | None,
+    more_headers: list[tuple[str, str]],
+    valid_until: float,
 ) -> Session:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not configuration.verify_ssl:
@@ -148,10 +174,6 @@ def _session(
         tls.load_default_certs()
     if configuration.cert_file:
         tls.load_cert_chain(configuration.cert_file, configuration.key_file, password="")
-    configuration.ssl_ca_cert = configuration.cert_file = configuration.key_file = None
-    configuration.connection_pool_maxsize = _CONNECTIONS_KEPT
-    pool = RESTClientObject(configuration).pool_manager
-    pool.connection_pool_kw["ssl_context"] = tls
 
     headers = urllib3.HTTPHeaderDict(more_headers)
     if authorization := configuration.api_key.get("BearerToken", "").strip():
@@ -160,4 +182,6 @@ def _session(
         headers["Authorization"] = authorization
     server = configuration.host if "://" in configuration.host else f"https://{configuration.host}"
     server = re.sub(r"(?<=://)[^/]*@", "", server)  # it is quoted in messages
+    named = {"server_hostname": name} if (name := configuration.tls_server_name) else {}
+    pool = proxies.pool(server, proxy_url, tls, maxsize=_CONNECTIONS_KEPT, **named)
     return Session(server, pool, headers, valid_until)

@@ -50,6 +50,14 @@ def test_ports_are_on_loopback_and_every_service_is_checked_and_restarted(servic
     assert "USER 10001" in (ROOT / "Dockerfile").read_text()
 
 
+def test_plugins_have_a_writable_home_and_the_image_takes_extras():
+    services = json.loads(compose_config(**SECRETS, EXTRAS="aws").stdout)["services"]
+
+    for worker in (services["worker"], services["calls"]):
+        assert worker["environment"]["HOME"] in worker["tmpfs"]
+        assert worker["build"]["args"] == {"EXTRAS": "aws"}
+
+
 def test_calls_have_a_pool_of_their_own_and_every_other_queue_has_workers(services):
     assert services["calls"]["command"][-1] == names.CALLS
     assert services["worker"]["command"][-1] == names.ALL_JOBS
@@ -74,7 +82,7 @@ def test_its_commands_and_variables_run_a_job(services, tmp_path):
     def environment(name):
         (tmp_path / name).mkdir(exist_ok=True)
         given = {key: here(value) for key, value in services[name]["environment"].items()}
-        return given | {"PATH": path, "TMPDIR": str(tmp_path / name)}
+        return given | {"PATH": path, "TMPDIR": str(tmp_path / name), "HOME": str(tmp_path / name)}
 
     def start(name):
         entrypoint = ["fleetcrew"] if "build" in services[name] else []

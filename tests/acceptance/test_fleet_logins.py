@@ -43,7 +43,7 @@ def test_every_refreshed_oidc_token_is_saved(tmp_path, cleanup):
     config.chmod(0o600)
     (link := tmp_path / "link").symlink_to(config)
 
-    fleetcrew("status", "--all-clusters", KUBECONFIG=link, OAUTHLIB_INSECURE_TRANSPORT=1)
+    fleetcrew("status", "--all-clusters", KUBECONFIG=link)
 
     saved = [entry["user"]["auth-provider"] for entry in yaml.safe_load(link.read_text())["users"]]
     assert [each["config"]["refresh-token"] for each in saved] == ["new"] * 4

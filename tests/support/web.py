@@ -40,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def handle(self):
-        with contextlib.suppress(ConnectionError):  # tests kill the callers
+        with contextlib.suppress(OSError):  # tests kill the callers
             super().handle()
 
     def log_message(self, *_):
@@ -52,14 +52,17 @@ class _Handler(BaseHTTPRequestHandler):
 class WebServer:
     """`answer` gives an Answer, or None to drop the connection."""
 
-    def __init__(self, answer=None):
+    def __init__(self, answer=None, tls=None):
         self.asked = []
         if answer:
             self.answer = answer
         ThreadingHTTPServer.request_queue_size = 128
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.port = self._server.server_port
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
     def __enter__(self):
