@@ -10,6 +10,7 @@ from fleetcrew.gateway import (
     cloudevents,
     clusters,
     extender,
+    in_flight,
     jobs,
     karmada,
     launches,
@@ -43,6 +44,7 @@ def of_routers(services: Services, *routers: APIRouter, openapi_url: str | None 
     for router in routers:
         app.include_router(router)
     problems.install(app)
+    app.add_middleware(in_flight.releasing)
     return app
 
 

@@ -1,7 +1,9 @@
 """Request bodies: bounded while they arrive, and checked without building their objects."""
 
+import asyncio
 import codecs
 import hashlib
+from collections.abc import AsyncIterator
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +12,8 @@ from fastapi import Request
 from fleetcrew.documents import json_text
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted, within
+from fleetcrew.gateway import in_flight
+from fleetcrew.gateway.connections import SLOWEST_BYTES_PER_SECOND
 from fleetcrew.gateway.problems import BodyError
 from fleetcrew.settings import Settings
 
@@ -41,14 +45,33 @@ async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
     )
     if int(request.headers.get("Content-Length", 0)) > limit_bytes:
         raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
+    body, share = bytearray(), in_flight.Share(request.scope, limit_bytes, setting)
+    async for chunk in _in_time(request):
         if len(body) + len(chunk) > limit_bytes:
             raise too_large
+        await share.grow_to(len(body) + len(chunk))
         body += chunk
     if body.startswith(codecs.BOM_UTF8):
         del body[: len(codecs.BOM_UTF8)]
     return body
+
+
+async def _in_time(request: Request) -> AsyncIterator[bytes]:
+    """Waiting spends the client's time and bytes earn it back, so a drip ends as silence does."""
+    left = most = request.app.state.services.settings.client_timeout_seconds
+    clock, chunks = asyncio.get_running_loop().time, request.stream()
+    while True:
+        deadline = clock() + left
+        try:
+            async with asyncio.timeout_at(deadline):
+                chunk = await anext(chunks)
+        except TimeoutError:
+            message = "the body came too slowly (the setting clientTimeoutSeconds)"
+            raise BodyError(message, 408) from None
+        if not chunk:
+            return
+        left = min(most, deadline - clock() + len(chunk) / SLOWEST_BYTES_PER_SECOND)
+        yield chunk
 
 
 async def of_hook(request: Request, settings: Settings) -> bytearray:
@@ -58,6 +81,13 @@ async def of_hook(request: Request, settings: Settings) -> bytearray:
 def decoded(body: bytearray, shape: type[T], settings: Settings) -> T:
     with within("body"):
         return json_text.decode(body, shape, settings.document_limits)
+
+
+def require_readable(size_bytes: int, apart_from: str) -> None:
+    if size_bytes > _MAX_READ_BYTES:
+        raise invalid(
+            f"apart from `{apart_from}`, a request is at most {_MAX_READ_BYTES >> 20} MiB"
+        )
 
 
 class _Snapshot(msgspec.Struct):
@@ -71,10 +101,7 @@ class Envelope:
         with within("body"):
             snapshot = memoryview(json_text.decode(body, _Snapshot, limits).objects)
             self._snapshot = snapshot if bytes(snapshot[:1]) == b"[" else memoryview(b"")
-            if len(body) - len(self._snapshot) > _MAX_READ_BYTES:
-                raise invalid(
-                    f"apart from `objects`, a request is at most {_MAX_READ_BYTES >> 20} MiB"
-                )
+            require_readable(len(body) - len(self._snapshot), "objects")
             raw = json_text.parse(body, dict[str, msgspec.Raw])
             if self._snapshot:
                 raw["objects"] = msgspec.Raw(b"[]")

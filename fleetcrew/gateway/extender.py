@@ -4,9 +4,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
 
-from fleetcrew.errors import JobError, invalid
-from fleetcrew.gateway import access, bodies, calls, problems
+from fleetcrew.documents import json_text
+from fleetcrew.documents.limits import DocumentLimits
+from fleetcrew.errors import JobError, invalid, within
+from fleetcrew.gateway import access, bodies, calls, in_flight, problems
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Shared, json_response
 from fleetcrew.jobs.hints import extender
@@ -20,6 +23,50 @@ COMMON_NAME = "common_name"
 _RESOLVABLE = ("TopologyAffinityError", "UnexpectedAdmissionError", "SearchLimit")
 
 router = APIRouter()
+
+
+class _Name(msgspec.Struct, gc=False):
+    name: str
+
+
+class _Node(msgspec.Struct, gc=False):
+    metadata: _Name
+
+
+class _Nodes(msgspec.Struct):
+    items: list[_Node] | None = None
+
+
+class _RawNodes(msgspec.Struct):
+    items: list[msgspec.Raw] | None = None
+
+
+class _Bulk(msgspec.Struct):
+    """Schedulers have spelled the key both ways."""
+
+    upper: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="Nodes")
+    lower: msgspec.Raw = msgspec.field(default=msgspec.Raw(), name="nodes")
+
+
+class _Arguments:
+    """Whole nodes stay bytes: building their objects would hold the GIL for seconds."""
+
+    def __init__(self, body: bytearray, limits: DocumentLimits) -> None:
+        with within("body"):
+            bulk = json_text.decode(body, _Bulk, limits)
+            bodies.require_readable(len(body) - len(bulk.upper) - len(bulk.lower), "Nodes")
+            given = json_text.parse(body, dict[str, msgspec.Raw])
+            raw = {key.lower(): value for key, value in given.items()}
+            nodes = raw.pop("nodes", None)
+            self.fields = Fields({key: json_text.parse(text, object) for key, text in raw.items()})
+            self.names: Any = self.fields.raw.get("nodenames")
+            self.nodes: list[msgspec.Raw] = []
+            if self.names is None:
+                self.names = []
+                if nodes and nodes != msgspec.Raw(b"null"):
+                    named = json_text.parse(nodes, _Nodes).items or []
+                    self.names = [node.metadata.name for node in named]
+                    self.nodes = json_text.parse(nodes, _RawNodes).items or []
 
 
 async def _scheduler(cluster: str, services: Shared, request: Request) -> Caller:
@@ -48,12 +95,14 @@ async def answer(
 ) -> Response:
     bodies.require_json(request)
     body = await bodies.read(request, services.settings.max_job_body_bytes, "maxJobBodyBytes")
-    given = bodies.decoded(body, dict[str, Any], services.settings)
-    asked = Fields({key.lower(): value for key, value in given.items()})
+    if len(body) <= in_flight.SMALL_BYTES:  # decoded sooner than a thread would wake
+        asked = _Arguments(body, services.settings.document_limits)
+    else:
+        asked = await run_in_threadpool(_Arguments, body, services.settings.document_limits)
     call = {
         "cluster": cluster,
         "verb": verb,
-        **(_of_bind(asked) if verb == "bind" else _of_filter(asked)),
+        **(_of_bind(asked.fields) if verb == "bind" else _of_filter(asked)),
     }
     try:
         caller.fleet.named(cluster)
@@ -70,7 +119,7 @@ async def answer(
         return json_response(_priorities(msgspec.convert(result, extender.Prioritized).scores))
     if verb == "bind":
         return json_response({"Error": msgspec.convert(result, extender.Bound).error})
-    return json_response(_filtered(asked, call, msgspec.convert(result, extender.Filtered).refused))
+    return json_response(_filtered(asked, msgspec.convert(result, extender.Filtered).refused))
 
 
 def _priorities(scores: dict[str, int]) -> list[dict[str, Any]]:
@@ -88,25 +137,22 @@ def _of_bind(asked: Fields) -> dict[str, Any]:
     }
 
 
-def _of_filter(asked: Fields) -> dict[str, Any]:
-    names = asked.raw.get("nodenames")
-    if names is None:
-        names = [node.at("metadata").text("name") for node in asked.at("nodes").each("items")]
-    if not asked.at("pod"):
+def _of_filter(asked: _Arguments) -> dict[str, Any]:
+    if not (pod := asked.fields.at("pod")):
         raise invalid("body: expected Pod, and NodeNames or Nodes")
-    return {"pod": asked.at("pod").raw, "nodeNames": names}
+    return {"pod": pod.raw, "nodeNames": asked.names}
 
 
-def _filtered(asked: Fields, call: dict[str, Any], refused: dict[str, str]) -> dict[str, Any]:
+def _filtered(asked: _Arguments, refused: dict[str, str]) -> dict[str, Any]:
     """In the form received: given only names for whole nodes, the scheduler rejects every node."""
     fitting: dict[str, Any] = {"Nodes": None, "NodeNames": None}
-    if asked.has("nodenames"):
-        fitting["NodeNames"] = [name for name in call["nodeNames"] if name not in refused]
+    if asked.fields.has("nodenames"):
+        fitting["NodeNames"] = [name for name in asked.names if name not in refused]
     else:
-        nodes = zip(call["nodeNames"], asked.at("nodes").each("items"), strict=True)
+        nodes = zip(asked.names, asked.nodes, strict=True)
         fitting["Nodes"] = {
             "metadata": {},
-            "items": [node.raw for name, node in nodes if name not in refused],
+            "items": [node for name, node in nodes if name not in refused],
         }
     return fitting | {
         "FailedNodes": {name: why for name, why in refused.items() if why in _RESOLVABLE},

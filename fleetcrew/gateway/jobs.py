@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from fleetcrew.errors import JobError, quoted
-from fleetcrew.gateway import bodies, problems, shapes, submission, waiting
+from fleetcrew.gateway import bodies, in_flight, problems, shapes, submission, waiting
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Planner, Services, Shared, json_response
 from fleetcrew.queue import intake, records
@@ -73,6 +73,7 @@ def _add_submit_route(kind: Kind[Any]) -> None:
         body = await bodies.read(request, services.settings.max_job_body_bytes, "maxJobBodyBytes")
         job = await run_in_threadpool(_accept, services, caller, kind, body, idempotency_key)
         del body  # not held through the wait
+        in_flight.release(request.scope)
         job = await waiting.until_ended(services, job, wait)
         status = 200 if wait and job.has_ended else 202
         return json_response(shapes.job_record(job), status, {"Location": f"/v1/jobs/{job.id}"})

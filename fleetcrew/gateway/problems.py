@@ -53,34 +53,42 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"description": HTTPStatus(code).phrase, "content": content} for code in statuses}
 
 
-def _answer(status: int, code: str, detail: str, headers: Any = None) -> Response:
+def answer(status: int, code: str, detail: str, headers: Any = None) -> Response:
     text = detail.encode(errors="backslashreplace").decode()
     problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=text)
     headers = headers or _HEADERS.get(status)
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
+def as_bytes(status: int, detail: str) -> bytes:
+    """A connection's last answer, to a request that reached no route."""
+    refusal = answer(status, "InvalidRequest", detail, {"Connection": "close"})
+    lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode()]
+    lines += map(b": ".join, refusal.raw_headers)
+    return b"\r\n".join([*lines, b"", refusal.body])
+
+
 async def _refuse(_request: Request, error: Exception) -> Response:
     match error:
         case BodyError():
-            return _answer(error.status, error.code, error.message)
+            return answer(error.status, error.code, error.message)
         case JobError():
-            return _answer(_STATUSES.get(error.code, 500), error.code, error.message)
+            return answer(_STATUSES.get(error.code, 500), error.code, error.message)
         case redis.RedisError():
             log.warning("redis.unreachable", cause=connection.described(error))
             detail = f"Redis is not available ({type(error).__name__}); try again shortly"
-            return _answer(503, "Unavailable", detail)
+            return answer(503, "Unavailable", detail)
         case RequestValidationError():
             first = error.errors()[0]
             detail = f"{first['loc'][-1]}: {first['msg']}, got {quoted(first.get('input'))}"
-            return _answer(400, "InvalidRequest", detail)
+            return answer(400, "InvalidRequest", detail)
         case HTTPException(status_code=404):
-            return _answer(404, "NotFound", "no such route; /docs lists them")
+            return answer(404, "NotFound", "no such route; /docs lists them")
         case HTTPException():
-            return _answer(error.status_code, "InvalidRequest", error.detail, error.headers)
+            return answer(error.status_code, "InvalidRequest", error.detail, error.headers)
         case ClientDisconnect():
-            return _answer(400, "InvalidRequest", "the body ended early")
-    return _answer(500, "Internal", "a bug in fleetcrew; see the gateway's log")
+            return answer(400, "InvalidRequest", "the body ended early")
+    return answer(500, "Internal", "a bug in fleetcrew; see the gateway's log")
 
 
 def install(app: FastAPI) -> None:

@@ -1,63 +1,62 @@
 """The gateway's listeners."""
 
 import asyncio
-import contextlib
+import functools
 import socket
 import ssl
-from collections.abc import Iterator
+from asyncio import sslproto
 from typing import Any
 
 import redis
 import structlog
 import uvicorn
 from fastapi import FastAPI
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from fleetcrew import logs
 from fleetcrew.errors import invalid
 from fleetcrew.gateway import app, extender
+from fleetcrew.gateway.connections import Connections
+from fleetcrew.gateway.protocol import Protocol
 from fleetcrew.gateway.services import Services
 from fleetcrew.queue import connection, records
 from fleetcrew.settings import Settings
 
 _GRACE_SECONDS = 3
+# asyncio gives every TLS connection a buffer of 256 KiB before its first byte.
+_TLS_BUFFER_BYTES = 32 << 10
 
 log = structlog.get_logger(__name__)
 
 
-class _WithClientCertificate(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        subject = dict(
-            part for name in transport.get_extra_info("peercert")["subject"] for part in name
-        )
-        self.app_state = {extender.COMMON_NAME: subject.get("commonName", "")}
+class _Server(uvicorn.Server):
+    """uvicorn serves the connections of every listener, and `Connections` accepts them."""
 
-
-class _Follower(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The main server takes the signals, and stops this one."""
-        yield
-
-
-class _Main(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, services: Services) -> None:
         super().__init__(config)
         self._services = services
-        self.followers: list[tuple[_Follower, socket.socket]] = []
+        self._connections = Connections(services)
+        self.listeners: dict[socket.socket, uvicorn.Config] = {}
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._services.notifier.start()
-        await super().startup(sockets)
-        self._following = [asyncio.create_task(each.serve([own])) for each, own in self.followers]
+        await super().startup([])
+        work = [self._connections.sweep(), *map(self._accept, self.listeners)]
+        self._accepting = [asyncio.create_task(each) for each in work]
+
+    async def _accept(self, listener: socket.socket) -> None:
+        config = self.listeners[listener]
+        protocol = functools.partial(
+            Protocol, self._connections, config=config, server_state=self.server_state
+        )
+        with listener:
+            await self._connections.accept(listener, config.ssl, protocol)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Callers who wait for a job get it as it stands, and not a cut connection."""
         self._services.notifier.close()
-        for follower, _ in self.followers:
-            follower.should_exit = True
-        await asyncio.gather(super().shutdown(sockets), *self._following)
+        for task in self._accepting:
+            task.cancel()
+        await super().shutdown()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -75,6 +74,7 @@ def _config(routes: FastAPI, tls_settings: str, **options: Any) -> uvicorn.Confi
     config = uvicorn.Config(
         routes,
         lifespan="off",
+        ws="none",
         log_config=None,
         access_log=False,  # some senders can only put their token in the path
         server_header=False,
@@ -100,16 +100,17 @@ def serve(settings: Settings, host: str, port: int) -> None:
     except redis.RedisError as error:
         log.warning("redis.unreachable", cause=connection.described(error))
     tls = {"ssl_certfile": settings.tls_cert_file, "ssl_keyfile": settings.tls_key_file}
-    main = _Main(_config(app.build(services), "tlsCertFile and tlsKeyFile", **tls), services)
+    sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
+    main = _Server(_config(app.build(services), "tlsCertFile and tlsKeyFile", **tls), services)
     if own := settings.extender:
         config = _config(
             app.of_routers(services, extender.router),
             "extender",
-            http=_WithClientCertificate,
             ssl_certfile=own.cert_file,
             ssl_keyfile=own.key_file,
             ssl_ca_certs=str(own.client_ca_file),
             ssl_cert_reqs=ssl.CERT_REQUIRED,
         )
-        main.followers.append((_Follower(config), _listen(host, own.port)))
-    asyncio.run(main.serve([_listen(host, port)]))
+        main.listeners[_listen(host, own.port)] = config
+    main.listeners[_listen(host, port)] = main.config
+    asyncio.run(main.serve())

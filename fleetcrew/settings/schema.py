@@ -215,6 +215,8 @@ class Settings(Model):
 
     max_job_body_bytes: PositiveInt = 128 * MIB
     max_hook_body_bytes: PositiveInt = 4 * MIB
+    max_connections: Annotated[int, Field(ge=16)] = 2048
+    client_timeout_seconds: Annotated[float, Field(ge=1)] = 20
     # Parsers recurse once or twice a level, and Python allows 1,000 frames.
     max_nesting: Annotated[int, Field(ge=1, le=250)] = DocumentLimits().nesting
     max_alias_values: Annotated[int, Field(ge=0)] = DocumentLimits().alias_values
