@@ -2,13 +2,12 @@
 
 import dataclasses
 import threading
-import uuid
 
 import redis
 import structlog
 
 from fleetcrew.errors import JobError
-from fleetcrew.queue import connection, intake, records
+from fleetcrew.queue import connection, intake, maxmemory, records
 from fleetcrew.queue.scripting import milliseconds
 from fleetcrew.settings import Settings
 from fleetcrew.state import clock
@@ -17,7 +16,6 @@ from . import timers
 from .timers import Timer
 
 _TICK_SECONDS = 0.5
-_SCHEDULED_JOBS = uuid.UUID("6f0b6f5c-3d0e-4a51-9c57-0f1ee7c4e301")
 
 log = structlog.get_logger(__name__)
 
@@ -49,12 +47,16 @@ class Clock:
 
     def _tick(self) -> None:
         records.tidy(self._client)
+        if dropped := maxmemory.shed(self._client):
+            log.warning("redis.full", dropped_ended_jobs=dropped)
         now_ms = milliseconds(clock.now(self._client))
         for timer in self._timers:
             starts_at_ms = now_ms - now_ms % milliseconds(timer.every_seconds)
             if self._fired.get(timer) != starts_at_ms:
                 try:
                     self._fire(timer, starts_at_ms)
+                except intake.RedisFullError:
+                    continue  # the slot is fired once there is room
                 except JobError as error:
                     log.error("schedule.missed", schedule=timer.name, cause=str(error))
                 self._fired[timer] = starts_at_ms
@@ -63,9 +65,6 @@ class Clock:
         remember_ms = milliseconds(2 * timer.every_seconds + timer.kept_seconds)
         for job in timer.jobs():
             series = f"{timer.name}:{job.cluster}"
-            in_slot = dataclasses.replace(
-                job,
-                id=str(uuid.uuid5(_SCHEDULED_JOBS, f"{series}:{starts_at_ms}")),
-                slot=intake.Slot(series, starts_at_ms, remember_ms),
-            )
+            slot = intake.Slot(series, starts_at_ms, milliseconds(timer.every_seconds), remember_ms)
+            in_slot = dataclasses.replace(job, slot=slot)
             intake.accept(self._client, self._settings, in_slot)

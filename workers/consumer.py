@@ -10,7 +10,8 @@ from celery.worker import state
 from celery.worker.consumer import consumer
 
 from fleetcrew.errors import JobError
-from fleetcrew.queue import connection, liveness, records
+from fleetcrew.queue import connection, liveness
+from fleetcrew.queue.requirements import Requirements
 
 # Celery's own back-off grows to 30 s, and a job must start again within 15.
 _RECONNECT_SECONDS = 1
@@ -29,6 +30,8 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         # Both only slow a start and load Redis, and Celery has no setting for either.
         super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
+        control_channel = f"/{connection.address(self.app.settings).database}.celery.pidbox"
+        self._requirements = Requirements(self.app.redis, self.app.settings, [control_channel])
 
     def start(self) -> None:
         try:
@@ -41,7 +44,7 @@ class Consumer(consumer.Consumer):  # type: ignore[misc]
         while True:
             state.maybe_shutdown()
             try:
-                records.check_format(self.app.redis)
+                self._requirements.check()
                 broker.connect()
             except redis.RedisError as error:
                 log.warning("redis.unreachable", cause=connection.described(error))

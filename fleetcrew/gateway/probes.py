@@ -1,12 +1,14 @@
 """Routes for the machines that watch the gateway."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from fleetcrew.gateway import cluster_metrics, metrics, problems
 from fleetcrew.gateway.services import Planner, Shared
-from fleetcrew.queue import records
+from fleetcrew.queue import intake, maxmemory, records
 
 router = APIRouter()
 
@@ -17,10 +19,23 @@ async def healthz() -> dict[str, str]:
 
 
 @router.get(
-    "/readyz", operation_id="readyz", summary="Redis answers.", responses=problems.documented(503)
+    "/readyz",
+    operation_id="readyz",
+    summary="Redis takes jobs.",
+    responses=problems.documented(400, 503),
 )
-def readyz(services: Shared) -> dict[str, str]:
+def readyz(
+    services: Shared,
+    exclude: Annotated[
+        Literal["maxmemory"] | None,
+        Query(description="For a load balancer: a full Redis still serves pauses and results."),
+    ] = None,
+) -> dict[str, str]:
+    if not services.requirements.were_met:
+        services.requirements.check()
     records.check_format(services.redis)
+    if maxmemory.is_reached(services.redis) and not exclude:
+        raise intake.RedisFullError
     return {"status": "ok"}
 
 

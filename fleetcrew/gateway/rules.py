@@ -69,6 +69,7 @@ def verdict(
         request=json_text.encode(request),
         cluster=cluster.name,
         sender=f"rule:{rule.name}",
+        account=caller.sender,
         may_write=Context(settings, caller.fleet).would_write(kinds.named(rule.job), request),
         once=triggers.once(key, _DUPLICATE_SECONDS),
     )

@@ -18,7 +18,7 @@ from fleetcrew.gateway import app, extender
 from fleetcrew.gateway.connections import Connections
 from fleetcrew.gateway.protocol import Protocol
 from fleetcrew.gateway.services import Services
-from fleetcrew.queue import connection, records
+from fleetcrew.queue import connection
 from fleetcrew.settings import Settings
 
 _GRACE_SECONDS = 3
@@ -96,9 +96,10 @@ def serve(settings: Settings, host: str, port: int) -> None:
     if not services.tokens:
         log.warning("gateway.no_tokens", remedy="set FLEETCREW_ADMIN_TOKEN, or `tokens`")
     try:
-        records.check_format(services.redis)
+        services.requirements.check()
     except redis.RedisError as error:
         log.warning("redis.unreachable", cause=connection.described(error))
+        services.requirements.check_once_it_is_up()
     tls = {"ssl_certfile": settings.tls_cert_file, "ssl_keyfile": settings.tls_key_file}
     sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
     main = _Server(_config(app.build(services), "tlsCertFile and tlsKeyFile", **tls), services)

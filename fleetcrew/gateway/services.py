@@ -11,6 +11,7 @@ from fleetcrew.gateway import access
 from fleetcrew.gateway.access import Caller, Tokens
 from fleetcrew.queue import connection
 from fleetcrew.queue.notifier import Notifier
+from fleetcrew.queue.requirements import Requirements
 from fleetcrew.settings import Scope, Settings
 
 # A Redis that has gone silent is reported as down after this long.
@@ -22,6 +23,7 @@ class Services:
         self.settings = settings
         self.tokens = Tokens(settings)
         self.redis = connection.connect(settings, _REDIS_TIMEOUT_SECONDS)
+        self.requirements = Requirements(self.redis, settings)
         self.notifier = Notifier(self.redis)
 
 

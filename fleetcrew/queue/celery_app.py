@@ -10,7 +10,7 @@ import redis
 from celery.backends.redis import RedisBackend
 from kombu import Exchange, Queue
 
-from fleetcrew.queue import connection, names
+from fleetcrew.queue import connection, maxmemory, names
 from fleetcrew.queue.leases import Leases
 from fleetcrew.settings import Settings
 
@@ -25,6 +25,10 @@ class Backend(RedisBackend):  # type: ignore[misc]
     def client(self) -> redis.Redis:
         app: App = self.app
         return app.redis
+
+    def _set(self, key: bytes, value: str, expires: int | None = None) -> None:
+        steps = maxmemory.transaction(self.client)
+        steps.set(key, value, ex=expires or self.expires or None).publish(key, value).execute()
 
     def ensure(self, step: Any, arguments: Any, **_policy: Any) -> Any:
         return connection.until_it_works(lambda: step(*arguments))

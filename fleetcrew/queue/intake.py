@@ -7,13 +7,19 @@ from typing import NamedTuple
 import redis
 
 from fleetcrew.errors import JobError
-from fleetcrew.queue import message, names
+from fleetcrew.queue import maxmemory, message, names
 from fleetcrew.queue.job import Job
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.settings import Settings
 
-_accept = Script("accept", uses=("delivery", "records"))
+_accept = Script("accept", uses=("delivery", "shares", "records"))
 _withdraw = Script("withdraw")
+
+
+class RedisFullError(JobError):
+    def __init__(self) -> None:
+        problem = "Redis is over its maxmemory, and takes no new jobs until workers have drained it"
+        super().__init__(problem, "Unavailable")
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Slot:
 
     series: str
     starts_at_ms: int
+    every_ms: int
     remember_ms: int
 
 
@@ -41,6 +48,8 @@ class NewJob:
     request: bytes | bytearray
     cluster: str | None
     sender: str
+    account: str | None = None
+    """Whose share of the queue and the store it takes, if not its sender's."""
     may_write: bool | None = None
     """Whether its sender may change a cluster. None leaves that to the worker's settings."""
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
@@ -53,6 +62,8 @@ class NewJob:
     """Makes it a call: not listed, dropped after this long, and soon forgotten."""
     own_queue: str | None = None
     """For a call that is too slow for the pool of calls."""
+    passes_maxmemory: bool = False
+    """For the few jobs without which a running one cannot end."""
 
     @property
     def queue(self) -> str:
@@ -73,6 +84,15 @@ class Receipt(NamedTuple):
 
 
 def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
+    try:
+        return _offer(client, settings, job)
+    except redis.ResponseError as error:
+        if maxmemory.is_refusal(error):
+            raise RedisFullError from None
+        raise
+
+
+def _offer(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
     within = job.answer_within_seconds
     verdict, job_id, *created_at = _accept(
         client,
@@ -83,6 +103,9 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
         queue=job.queue,
         cluster=job.cluster,
         sender=job.sender,
+        account=job.account or job.sender,
+        is_shared=_is_shared(settings),
+        passes_maxmemory=job.passes_maxmemory,
         may_write=None if job.may_write is None else int(job.may_write),
         delay_ms=milliseconds(job.delay_seconds),
         call=None if within is None else {"within_ms": milliseconds(within)},
@@ -116,7 +139,19 @@ def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
         case b"storage full":
             limit = f"{settings.max_stored_bytes:,} bytes"
             raise _full(f"unfinished requests would pass {limit}", "maxStoredBytes")
+        case b"share of queue":
+            raise _full(
+                f"{job_id.decode()} holds its share of the queue {job.queue}", "maxWaitingJobs"
+            )
+        case b"share of storage":
+            raise _full(f"{job_id.decode()} would pass its share of the store", "maxStoredBytes")
     return Receipt(job_id.decode(), None)
+
+
+def _is_shared(settings: Settings) -> bool:
+    """A token that is the only way in has nobody to leave room for."""
+    ways_in = (*settings.tokens, settings.admin_token, settings.grafana_hmac_secret_file)
+    return sum(map(bool, ways_in)) > 1
 
 
 def withdraw(client: redis.Redis, call: NewJob) -> None:

@@ -15,7 +15,7 @@ from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.queue.tries import Delivery
 
-_script = Script("parts", uses=("delivery", "records", "gathering"))
+_script = Script("parts", uses=("delivery", "shares", "records", "gathering"))
 
 
 class Parts:

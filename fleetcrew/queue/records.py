@@ -12,7 +12,7 @@ from fleetcrew.queue.scripting import Script
 
 _INDEX = Index(keys.JOBS, keys.JOB, job.SUMMARY_FIELDS)
 
-_tidy = Script("tidy", uses=("delivery", "records"))
+_tidy = Script("tidy", uses=("delivery", "shares", "records"))
 _check_format = Script("check_format")
 
 

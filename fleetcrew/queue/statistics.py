@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import redis
 
-from fleetcrew.queue import keys
+from fleetcrew.queue import keys, maxmemory
 from fleetcrew.queue.scripting import Script
 
 DURATION_BUCKETS_MS = (10, 50, 250, 1000, 5000, 15_000, 60_000, 300_000)
@@ -30,4 +30,4 @@ def counts(client: redis.Redis) -> dict[tuple[str, ...], int]:
 
 
 def count(client: redis.Redis, name_and_labels: tuple[str, ...], more: int) -> None:
-    client.hincrby(keys.COUNTS, "|".join(name_and_labels), more)
+    maxmemory.write(client, ("HINCRBY", keys.COUNTS, "|".join(name_and_labels), more))

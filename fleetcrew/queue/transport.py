@@ -17,7 +17,7 @@ from kombu.transport import redis as stock
 from kombu.transport import virtual
 from kombu.utils.json import loads
 
-from fleetcrew.queue import keys, scripting
+from fleetcrew.queue import keys, maxmemory, scripting
 from fleetcrew.queue.leases import Leases
 
 # A countdown shorter than this is left to Celery, since delayed jobs come due about this late.
@@ -65,6 +65,20 @@ class _Leasing(stock.Channel):  # type: ignore[misc]
     def basic_consume(self, queue: str, no_ack: bool, *args: Any, **kwargs: Any) -> Any:
         self._is_leasing |= not no_ack
         return super().basic_consume(queue, no_ack, *args, **kwargs)
+
+    def _queue_bind(self, *binding: Any) -> None:
+        """A worker must start on a full Redis. Our messages name their queue, and need no table."""
+        with maxmemory.unless_reached():
+            super()._queue_bind(*binding)
+
+    def _refresh_bindings(self, queues: list[str]) -> None:
+        with maxmemory.unless_reached():  # kombu would log a traceback every second
+            super()._refresh_bindings(queues)
+
+    def _size(self, queue: str) -> int:
+        """Without kombu's transaction, which a full Redis refuses."""
+        with self.conn_or_acquire() as client:
+            return sum(client.llen(self._q_for_pri(queue, step)) for step in self.priority_steps)
 
     def _brpop_start(self, timeout: float | None = None) -> None:
         if not self._is_leasing:

@@ -18,9 +18,9 @@ MAX_TRIES = 3
 # How soon a last try asks again for its turn on a worker.
 _TURN_DELAY_MS = 250
 
-_claim = Script("claim", uses=("delivery", "records"))
-_finish = Script("finish", uses=("delivery", "records", "gathering"))
-_postpone = Script("postpone", uses=("delivery", "records"))
+_claim = Script("claim", uses=("delivery", "shares", "records"))
+_finish = Script("finish", uses=("delivery", "shares", "records", "gathering"))
+_postpone = Script("postpone", uses=("delivery", "shares", "records"))
 
 
 class ClaimState(enum.Enum):

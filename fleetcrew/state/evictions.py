@@ -9,7 +9,7 @@ import msgspec
 from fleetcrew.jobs.evict.past import REMEMBERED_SECONDS, Eviction, Lineage
 from fleetcrew.jobs.evict.result import NodeReport, Victim
 from fleetcrew.kube.values import Value
-from fleetcrew.queue import keys, records
+from fleetcrew.queue import keys, maxmemory, records
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import milliseconds
 from fleetcrew.state import clock, gate
@@ -97,7 +97,7 @@ class Evictions:
         slots = {e.uid: milliseconds(e.time) for e in from_events if e.time > since}
 
         def store() -> None:
-            steps: Any = self._client.pipeline()
+            steps = maxmemory.transaction(self._client)
             steps.zadd(_BUDGET, slots, nx=True)
             steps.pexpire(_BUDGET, milliseconds(window_seconds)).execute()
 
@@ -162,7 +162,7 @@ class Evictions:
         outdated = [e.uid for e in earlier if e.time < eviction.time - REMEMBERED_SECONDS]
 
         def store() -> None:
-            steps: Any = self._client.pipeline()
+            steps = maxmemory.transaction(self._client)
             settled = msgspec.json.encode(msgspec.structs.replace(entry, stage=stage))
             steps.hset(self._journal_key, f"pod:{uid}", settled.decode())
             if stage == "accepted":

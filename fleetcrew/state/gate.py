@@ -12,6 +12,7 @@ import redis
 import structlog
 
 from fleetcrew.errors import JobError
+from fleetcrew.queue import maxmemory
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.settings import Cluster, Settings
@@ -76,7 +77,7 @@ class Gate:
         record = audit.INDEX.record_prefix + self._entry_id(write)
 
         def store() -> None:
-            steps: Any = self.client.pipeline()
+            steps = maxmemory.transaction(self.client)
             steps.hset(record, mapping={"outcome": outcome, "message": message})
             steps.expire(record, audit.KEPT_SECONDS).execute()
 

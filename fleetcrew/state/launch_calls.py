@@ -25,4 +25,5 @@ def new(
         delay_seconds=delay_seconds,
         answer_within_seconds=delay_seconds + settings.job_timeout_seconds,
         own_queue=QUEUE,
+        passes_maxmemory=True,
     )

@@ -10,6 +10,7 @@ from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.kube.resources import Amounts
+from fleetcrew.queue import maxmemory
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.state import clock, gate
@@ -77,7 +78,9 @@ class Launches:
 
     def revise(self, order: Order) -> None:
         text = msgspec.json.encode(order)
-        until_it_works(lambda: self._client.set(self._order, text, px=_KEPT_MS))
+        until_it_works(
+            maxmemory.transaction(self._client).set(self._order, text, px=_KEPT_MS).execute
+        )
 
     def move(self, was: Launch, to: Launch) -> Launch:
         """Only from the state of `was`. Gives the launch as it then stands."""
@@ -119,7 +122,11 @@ class Launches:
         before = msgspec.json.decode(until_it_works(lambda: self._client.get(key)) or b"{}")
         since = {uid: before.get(uid, now) for uid in uids}
         text = msgspec.json.encode(since)
-        until_it_works(lambda: self._client.set(key, text, px=milliseconds(kept_seconds)))
+        until_it_works(
+            maxmemory.transaction(self._client)
+            .set(key, text, px=milliseconds(kept_seconds))
+            .execute
+        )
         return since
 
     def _as_holder(self, operation: str, *values: Any, **options: Any) -> Any:

@@ -10,6 +10,7 @@ from fleetcrew.jobs.hints.machine import Holding, Topology
 from fleetcrew.jobs.hints.pod import AskedPod
 from fleetcrew.jobs.hints.reservations import KEPT_SECONDS, Reserved
 from fleetcrew.kube.values import Value
+from fleetcrew.queue import maxmemory
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.state import clock, gate
@@ -103,7 +104,11 @@ class Reservations:
 
     def retire(self, node: str, entry: Reserved) -> None:
         """Remove a settled entry, and see that its pod's copy does not bring it back."""
-        until_it_works(lambda: self._client.set(self._retired(entry), 1, ex=KEPT_SECONDS))
+        until_it_works(
+            maxmemory.transaction(self._client)
+            .set(self._retired(entry), 1, ex=KEPT_SECONDS)
+            .execute
+        )
         self.revise(node, entry, None)
 
     def restore(self, node: str, entries: Sequence[Reserved]) -> list[Reserved]:
@@ -115,7 +120,7 @@ class Reservations:
         key = self._keys(node)["reservations"]
 
         def store() -> None:
-            steps: Any = self._client.pipeline()
+            steps = maxmemory.transaction(self._client)
             steps.hset(key, mapping={entry.uid: msgspec.json.encode(entry) for entry in lost})
             steps.sadd(self._nodes, node)
             steps.expire(key, KEPT_SECONDS).expire(self._nodes, KEPT_SECONDS).execute()
@@ -130,7 +135,7 @@ class Reservations:
     def keep_hidden(self, node: str, topology: Topology) -> None:
         """For `filter`, which reads no pods, and must not offer a node that `bind` refuses."""
         key, value = self._hidden(node, topology), msgspec.json.encode(topology.hidden)
-        until_it_works(lambda: self._client.set(key, value, ex=KEPT_SECONDS))
+        until_it_works(maxmemory.transaction(self._client).set(key, value, ex=KEPT_SECONDS).execute)
 
     def with_hidden(self, known: Mapping[str, Topology]) -> dict[str, Topology]:
         keys = [self._hidden(node, topology) for node, topology in known.items()]
@@ -147,7 +152,7 @@ class Reservations:
         def store() -> None:
             count: Any = self._client.hlen(self._waiting)
             if count < _MAX_WAITING:
-                steps: Any = self._client.pipeline()
+                steps = maxmemory.transaction(self._client)
                 steps.hset(self._waiting, waiting.pod.metadata.uid, msgspec.json.encode(waiting))
                 steps.expire(self._waiting, KEPT_SECONDS).execute()
 

@@ -11,6 +11,7 @@ import structlog
 from fleetcrew.jobs.launching import set_aside
 from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.launching.set_aside import REMEMBERED_SECONDS, SetAside, Strike
+from fleetcrew.queue import maxmemory
 from fleetcrew.queue.connection import until_it_works
 
 log = structlog.get_logger(__name__)
@@ -41,7 +42,7 @@ def strike(
         stored = client.hget(key, field)
         earlier = msgspec.json.decode(stored, type=SetAside) if stored else None
         if (later := set_aside.struck(earlier, each, launch.planned_at, now)) != earlier:
-            steps = client.pipeline().hset(key, field, msgspec.json.encode(later))
+            steps = maxmemory.transaction(client).hset(key, field, msgspec.json.encode(later))
             steps.expire(key, REMEMBERED_SECONDS).execute()
             if later.until > now:
                 log.warning("launch.set_aside", cluster=cluster, what=later.described(now))

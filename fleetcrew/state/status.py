@@ -9,11 +9,14 @@ import redis
 from fleetcrew.jobs.status.history import History
 from fleetcrew.queue import records
 from fleetcrew.queue.connection import until_it_works
+from fleetcrew.queue.scripting import Script
 from fleetcrew.state import clock
 
 _KEY = "fleetcrew:status:"
 # A cluster that left the fleet is forgotten after this long.
 _KEPT_SECONDS = 30 * 24 * 3600
+
+_replace = Script("replace", package=__package__)
 
 
 def _decoded(stored: Any) -> History | None:
@@ -35,13 +38,13 @@ class StatusMemory:
         return clock.now_through_outages(self._client)
 
     def update(self, change: Callable[[History], History]) -> History:
-        history = History()
+        def attempt() -> History | None:
+            stored: Any = self._client.get(self._key)
+            history = change(_decoded(stored) or History())
+            texts = (stored or b"", msgspec.json.encode(history))
+            is_stored = _replace(self._client, *texts, key=self._key, kept_seconds=_KEPT_SECONDS)
+            return history if is_stored else None
 
-        def attempt(transaction: Any) -> None:
-            nonlocal history
-            history = change(_decoded(transaction.get(self._key)) or History())
-            transaction.multi()
-            transaction.set(self._key, msgspec.json.encode(history), ex=_KEPT_SECONDS)
-
-        until_it_works(lambda: self._client.transaction(attempt, self._key))
-        return history
+        while True:
+            if (history := until_it_works(attempt)) is not None:
+                return history

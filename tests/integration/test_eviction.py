@@ -337,6 +337,28 @@ def test_a_pause_stops_a_running_job_after_what_it_has_done(service, proxy, kube
     assert f"{hot.name}/first" in service.cli("actions", "--name", "first", "--since", "1h").stdout
 
 
+def test_an_eviction_on_a_full_redis_is_journaled_and_a_pause_stops_the_next(service, proxy, kube):
+    hot, redis = HotNode(kube, first=6, second=5), service.redis.client
+
+    def fill_and_pause(asked):
+        redis.config_set("maxmemory", 1)
+        if is_eviction(asked):
+            service.http("PUT", "/v1/pause")
+        return False
+
+    proxy.fault = fill_and_pause
+    try:
+        node = relieve(service, hot)
+    finally:
+        proxy.fault = lambda asked: False
+        redis.config_set("maxmemory", 0)
+        service.http("DELETE", "/v1/pause")
+
+    assert (node["outcome"], trail(service, hot)) == ("Aborted", [("first", "Evicted")])
+    assert redis.zcard("fleetcrew:evict:budget") > 0
+    assert hot.evicted() == ["first"]
+
+
 def test_a_job_that_was_queued_before_a_pause_fails_and_the_settings_can_pause_too(
     make_service, proxy, hot
 ):

@@ -60,3 +60,19 @@ def test_a_slot_is_skipped_while_the_run_before_it_is_unfinished(make_service, t
     until(lambda: sum(job["cluster"] == "quick" for job in jobs_of(service)) >= 4)
 
     assert [job["state"] for job in jobs_of(service) if job["cluster"] == "slow"] == ["running"]
+
+
+def test_a_schedule_goes_on_after_the_clock_of_redis_steps_back(make_service):
+    service = make_service(
+        clusters=[{"name": "only", "snapshot": "absent"}],
+        schedules=[{"name": "fast", "job": "estimate", "everySeconds": 1}],
+    )
+    redis, series = service.redis.client, "fleetcrew:schedule:fast:only"
+    in_an_hour_ms = (redis.time()[0] + 3600) * 1000
+    redis.hset(series, "slot", in_an_hour_ms)  # what a step back of an hour leaves
+    redis.expire(series, 7200)
+
+    service.start_worker("-c", 1)
+
+    until(lambda: redis.zcard("fleetcrew:ended") >= 2)
+    assert int(redis.hget(series, "slot")) < in_an_hour_ms

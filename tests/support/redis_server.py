@@ -18,6 +18,8 @@ BOUNDED_KEYS = {
         "ended",
         "sizes",
         "stored",
+        "held",
+        "result-bytes",
         "counts",
         "leases",
         "leased",
@@ -77,6 +79,8 @@ class RedisServer:
             return state in ("queued", "running") or self.client.ttl(key) != -1
         if prefix in ("fleetcrew:launches", "fleetcrew:reserved", "fleetcrew:observed"):
             return True  # by the machines and the pools
+        if key.startswith("fleetcrew:ended-of:"):  # by the kept jobs
+            return self.client.zscore("fleetcrew:result-bytes", key.split(":", 2)[2]) is not None
         if key.startswith("fleetcrew:channel:"):  # until a sweep drains it
             return self.client.sismember("fleetcrew:channels", key.split(":", 3)[3])
         is_queue = prefix == "fleetcrew:delayed" or (not prefix and self.client.type(key) == "list")

@@ -9,6 +9,7 @@ import inspect
 
 import kombu.transport
 import pytest
+from celery.backends.redis import RedisBackend
 from celery.worker.consumer import Consumer
 from celery.worker.request import Request
 from kombu.transport import redis, virtual
@@ -18,6 +19,10 @@ RELIED_ON = {
     redis.Channel._brpop_read: "c42518699709",
     redis.Channel.basic_consume: "34e0da85e689",
     redis.Channel.close: "101e9b9cdad4",
+    redis.Channel._queue_bind: "29b73e023af6",
+    redis.Channel._refresh_bindings: "79b1a05c13ee",
+    redis.Channel._size: "7cc839b42fdc",
+    RedisBackend._set: "93cac55f65fd",
     redis.MultiChannelPoller: "0530f30a9dec",
     virtual.QoS: "f884d8db8d64",
     virtual.Channel.basic_consume: "0fec96269493",

@@ -31,7 +31,9 @@ local function use_slot()
 end
 if schedule then
   local last_slot, last_job = unpack(redis.call('HMGET', schedule, 'slot', 'job'))
-  if last_slot and tonumber(last_slot) >= given.slot.starts_at_ms then
+  -- A last slot that lies more than a whole turn ahead is from before the clock stepped back.
+  local stepped_back = last_slot and last_slot - now > given.slot.every_ms
+  if last_slot and tonumber(last_slot) >= given.slot.starts_at_ms and not stepped_back then
     return { 'skipped', given.id }
   end
   local last_state = last_job and redis.call('HGET', KEY.JOB .. last_job, 'state')
@@ -50,10 +52,37 @@ if not given.call and stored_bytes('requests') + counted_bytes > given.max_store
   return { 'storage full', given.id }
 end
 
+local account, is_shared = given.account, given.is_shared
+if given.part_of then
+  local fleet = redis.call('HMGET', KEY.JOB .. given.part_of, 'account', 'shared')
+  account, is_shared = fleet[1] or account, fleet[2]
+end
+if is_shared and not given.call then
+  if passes_share_of_queue(account, given.queue, waiting) then
+    return { 'share of queue', account }
+  elseif passes_share_of_store(account, counted_bytes) then
+    return { 'share of storage', account }
+  end
+end
+
+if given.passes_maxmemory then
+  pass_maxmemory()
+end
 -- First of the writes: a server that is out of memory refuses a script only at its first.
 redis.call('SET', KEY.REQUEST .. given.id, request)
-make_room(counted_bytes)
-create_record(given.id, counted_bytes)
+if not given.call then
+  if stored_bytes('requests') == 0 then
+    -- Nothing is unfinished. An older worker ends jobs without counting them off.
+    redis.call('DEL', KEY.HELD)
+  end
+  make_room(account, counted_bytes)
+end
+create_record(given.id, counted_bytes, account)
+if is_shared and not given.call then
+  redis.call('HSET', record, 'shared', given.queue)
+  hold(account, given.queue, 1)
+  hold(account, 'bytes', counted_bytes)
+end
 enqueue(given.queue, message, given.delay_ms)
 if given.may_write then
   redis.call('HSET', record, 'mayWrite', given.may_write)

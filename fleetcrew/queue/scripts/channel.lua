@@ -130,4 +130,5 @@ function operations.outcomes()
   return redis.call('HGETALL', outcomes)
 end
 
+pass_maxmemory()
 return operations[given.operation]()

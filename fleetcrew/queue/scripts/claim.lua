@@ -6,6 +6,7 @@ if not is_leased(given.tag) then
   return { 'elsewhere' }
 end
 
+pass_maxmemory()
 local state, tries, running_tag, deadline, part_of, started_at = unpack(
   redis.call('HMGET', record, 'state', 'tries', 'tag', 'deadline', 'partOf', 'startedAt'))
 if has_ended(state) then

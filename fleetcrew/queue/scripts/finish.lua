@@ -2,16 +2,17 @@
 local outcome = ARGV[2]
 local record = KEY.JOB .. given.id
 
--- Never first: a server that is out of memory refuses a script only at its first write.
+pass_maxmemory()
+
 local function end_own_lease()
   if given.tag then
     end_lease(given.tag)
   end
 end
 
-local state, kind, cluster, request_bytes, started_at, once, schedule, is_call, part_of = unpack(
-  redis.call('HMGET', record, 'state', 'kind', 'cluster', 'requestBytes', 'startedAt', 'once',
-    'schedule', 'deadline', 'partOf'))
+local state, kind, cluster, request_bytes, started_at, once, schedule, is_call, part_of, account, shared_queue =
+  unpack(redis.call('HMGET', record, 'state', 'kind', 'cluster', 'requestBytes', 'startedAt', 'once',
+    'schedule', 'deadline', 'partOf', 'account', 'shared'))
 if not state or has_ended(state) then
   end_own_lease()
   return 0
@@ -29,21 +30,33 @@ if once then
   redis.call('PEXPIRE', once, given.retention_ms)
 end
 
-if part_of then
+redis.call('UNLINK', KEY.REQUEST .. given.id, KEY.PARTS .. given.id)
+redis.call('HINCRBY', KEY.STORED, 'requests', 0 - request_bytes)
+if shared_queue then
+  hold(account, shared_queue, -1)
+  hold(account, 'bytes', 0 - request_bytes)
+end
+
+if part_of and shared_queue and not given.code and passes_share_of_store(account, #outcome) then
+  gather(part_of, cluster, 'Unavailable',
+    account .. ' holds its share of maxStoredBytes; the result is in the job ' .. given.id)
+elseif part_of then
   gather(part_of, cluster, given.code, outcome)
 end
 
-redis.call('UNLINK', KEY.REQUEST .. given.id, KEY.PARTS .. given.id)
-redis.call('HINCRBY', KEY.STORED, 'requests', 0 - request_bytes)
 if schedule and not given.code and redis.call('EXISTS', schedule) == 1 then
   forget_ended(redis.call('HGET', schedule, 'kept') or '')
   redis.call('HSET', schedule, 'kept', given.id)
 end
 if not is_call then
-  make_room(#outcome)
+  make_room(account, #outcome)
   redis.call('HINCRBY', KEY.STORED, 'results', #outcome)
   redis.call('HSET', KEY.SIZES, given.id, #outcome)
   redis.call('ZADD', KEY.ENDED, now + given.retention_ms, given.id)
+  if account then
+    redis.call('ZADD', KEY.ENDED_OF .. account, now + given.retention_ms, given.id)
+    redis.call('ZINCRBY', KEY.RESULT_BYTES, #outcome, account)
+  end
 end
 
 redis.call('HINCRBY', KEY.COUNTS, 'jobs|' .. kind .. '|' .. (given.code or 'succeeded'), 1)

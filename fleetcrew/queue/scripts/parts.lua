@@ -49,4 +49,5 @@ function operations.gather_or_wait()
   end
 end
 
+pass_maxmemory()
 return operations[given.operation]()

@@ -1,4 +1,4 @@
--- Job records, and the count of the bytes that they hold. Needs delivery.lua.
+-- Job records, and the count of the bytes that they hold. Needs delivery.lua and shares.lua.
 
 local CALL_KEPT_MS = 60000
 
@@ -6,10 +6,10 @@ local function has_ended(state)
   return state == 'succeeded' or state == 'failed'
 end
 
-local function create_record(id, request_bytes)
+local function create_record(id, request_bytes, account)
   local record = KEY.JOB .. id
   redis.call('HSET', record, 'kind', given.kind, 'sender', given.sender, 'state', 'queued',
-    'tries', 0, 'createdAt', now, 'requestBytes', request_bytes)
+    'tries', 0, 'createdAt', now, 'requestBytes', request_bytes, 'account', account or given.sender)
   if given.cluster then
     redis.call('HSET', record, 'cluster', given.cluster)
   end
@@ -33,26 +33,31 @@ local function postpone(id, tag, state, delay_ms)
   give_back(tag, delay_ms)
 end
 
-local function stored_bytes(what)
-  return tonumber(redis.call('HGET', KEY.STORED, what)) or 0
-end
-
-local function forget_ended(id)
+local function forget_ended(id, account)
+  account = account or redis.call('HGET', KEY.JOB .. id, 'account')
+  local size = redis.call('HGET', KEY.SIZES, id) or 0
+  if account and redis.call('ZREM', KEY.ENDED_OF .. account, id) == 1 then
+    if redis.call('EXISTS', KEY.ENDED_OF .. account) == 1 then
+      redis.call('ZINCRBY', KEY.RESULT_BYTES, 0 - size, account)
+    else
+      redis.call('ZREM', KEY.RESULT_BYTES, account)
+    end
+  end
   if redis.call('ZREM', KEY.ENDED, id) == 1 then
-    redis.call('HINCRBY', KEY.STORED, 'results', 0 - redis.call('HGET', KEY.SIZES, id))
+    redis.call('HINCRBY', KEY.STORED, 'results', 0 - size)
     redis.call('HDEL', KEY.SIZES, id)
     redis.call('ZREM', KEY.JOBS, id)
     redis.call('UNLINK', KEY.JOB .. id)
   end
 end
 
--- Drops the oldest ended jobs until this many more bytes fit, or none is left.
-local function make_room(bytes)
+-- Drops ended jobs until this many more bytes of an account fit, or none is left.
+local function make_room(account, bytes)
   while stored_bytes('requests') + stored_bytes('results') + bytes > given.max_stored_bytes do
-    local oldest = redis.call('ZRANGE', KEY.ENDED, 0, 0)[1]
+    local oldest, owner = next_to_drop(account, bytes)
     if not oldest then
       return
     end
-    forget_ended(oldest)
+    forget_ended(oldest, owner)
   end
 end

@@ -1,7 +1,7 @@
 -- Extends a worker's leases and, if asked, returns all lapsed ones to their queues.
 
 -- A write even with nothing to renew, so that an idle worker too notices when leases cannot be.
-redis.call('ZADD', KEY.LEASES, 'XX', 0, '')
+pass_maxmemory()
 for _, tag in ipairs(given.tags) do
   redis.call('ZADD', KEY.LEASES, 'XX', now + given.lease_ms, tag)
 end

@@ -24,6 +24,7 @@ local function lease_from_lists(suffix)
 end
 
 if redis.call('EXISTS', of_each_queue(KEY.DELAYED, '')) > 0 then
+  pass_maxmemory()
   for _, queue in ipairs(given.queues) do
     enqueue_due(queue)
   end

@@ -4,8 +4,17 @@ if refusal then
   return refusal
 end
 
-local expired = redis.call('ZRANGEBYSCORE', KEY.ENDED, 0, now, 'LIMIT', 0, CHORE_SIZE)
-for _, id in ipairs(expired) do
-  forget_ended(id)
+local left = CHORE_SIZE
+local function forget_expired(index, account)
+  for _, id in ipairs(redis.call('ZRANGEBYSCORE', index, 0, now, 'LIMIT', 0, left)) do
+    forget_ended(id, account)
+    left = left - 1
+  end
 end
-return #expired == CHORE_SIZE and 1 or 0
+
+-- By account first, since an expired record no longer names its own.
+for _, account in ipairs(redis.call('ZRANGE', KEY.RESULT_BYTES, 0, -1)) do
+  forget_expired(KEY.ENDED_OF .. account, account)
+end
+forget_expired(KEY.ENDED)
+return left == 0 and 1 or 0

@@ -14,6 +14,8 @@ for _, field in ipairs(gate.pause_fields) do
   end
 end
 
+-- The whole journal is written over `maxmemory` too: a job that waited here would hold its slot.
+pass_maxmemory()
 local objection = guard()
 if objection then
   return { 'refused', objection }

@@ -19,7 +19,6 @@ local function guard()
     return 'budget'
   end
 
-  -- First of the writes: a server that is out of memory refuses a script only at its first.
   redis.call('HSET', key.journal, 'pod:' .. given.uid, entry, 'node:' .. given.node, plan)
   redis.call('PEXPIRE', key.journal, given.kept_ms)
   redis.call('HSET', key.evictions, given.uid, eviction)

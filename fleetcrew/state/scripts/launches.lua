@@ -8,6 +8,7 @@ end
 if given.holder and redis.call('GET', key.lease) ~= given.holder then
   return false
 end
+pass_maxmemory()
 
 local function state_of(id)
   local stored = redis.call('HGET', key.launches, id)

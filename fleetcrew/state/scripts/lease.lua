@@ -6,5 +6,6 @@ end
 if holder and string.sub(holder, 1, #given.job + 1) ~= given.job .. ' ' then
   return 0
 end
+pass_maxmemory()
 redis.call('SET', given.key, given.holder, 'PX', given.lease_ms)
 return 1

@@ -1,4 +1,5 @@
 -- Replaces or removes a reservation, unless a bind has stored a new one since it was read.
+pass_maxmemory()
 local stored = redis.call('HGET', given.key.reservations, given.uid)
 if stored and cjson.decode(stored).madeAt == given.made_at then
   if ARGV[2] then

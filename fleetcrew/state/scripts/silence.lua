@@ -13,6 +13,7 @@ local function is_due_for_a_precaution()
     and redis.call('SET', given.key .. ':checked', 1, 'NX', 'PX', recent_ms)
 end
 
+pass_maxmemory()
 if given.cause then
   return since and redis.call('HSET', given.key, 'cause', given.cause)
 end

@@ -34,7 +34,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: web, scheme: {{ $scheme }}}
+            # A pause must still get through while Redis is full.
+            httpGet: {path: "/readyz?exclude=maxmemory", port: web, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           lifecycle:
