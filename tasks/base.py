@@ -13,6 +13,7 @@ import redis
 import structlog
 from celery.exceptions import Ignore
 
+from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError, invalid
 from fleetcrew.jobs.request import Request
@@ -24,7 +25,8 @@ from fleetcrew.queue.tries import Claim, ClaimState, Delivery
 from fleetcrew.runs import fleets
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
-from fleetcrew.settings.schema import DNS_LABEL
+from fleetcrew.settings.schema import DNS_LABEL, Settings
+from fleetcrew.state import launch_calls
 from fleetcrew.state.gate import Gate
 from fleetcrew.state.pauses import Action
 
@@ -47,6 +49,7 @@ class RunningJob:
     redis: redis.Redis
     sender: str
     tries: int
+    latest_settings: Callable[[], Settings] | None = None
 
     def gate(self, cluster: str, action: Action, *, is_dry_run: bool = False) -> Gate:
         return Gate(
@@ -57,6 +60,7 @@ class RunningJob:
             job=self.id,
             sender=self.sender,
             is_dry_run=is_dry_run,
+            latest_settings=self.latest_settings,
         )
 
 
@@ -132,8 +136,8 @@ class _Attempt:
         return tries.finish(app.redis, app.settings, job_id, outcome, ending_lease=lease)
 
     def _run(self, work: Callable[[Any, RunningJob], Record], claim: Claim) -> _Outcome | None:
-        context = Context(self._app.settings)
         try:
+            context = self._context()
             given = self._request(claim.request)
             if fleets.is_fleet_request(given):
                 fleet_job = FleetJob(self._app, self._kind, self._delivery, claim)
@@ -145,7 +149,12 @@ class _Attempt:
                 raise _not_to_write(claim.sender)
             self._heed_silences(context, request)
             job = RunningJob(
-                self._delivery.job_id, context, self._app.redis, claim.sender, claim.tries
+                self._delivery.job_id,
+                context,
+                self._app.redis,
+                claim.sender,
+                claim.tries,
+                self._app.reloader.settled,
             )
             return json_text.encode(work(request, job))
         except PostponedError as wait:
@@ -169,6 +178,13 @@ class _Attempt:
             wait := breaker.seconds_to_wait(cluster, self._delivery.job_id)
         ):
             raise PostponedError(wait)
+
+    def _context(self) -> Context:
+        """A launch that is under way still finds its cluster after that has left the fleet."""
+        settings = self._app.reloader.refreshed()
+        if self._kind.name in ("provision", launch_calls.KIND) and settings.departed:
+            return Context(settings, Fleet([*Fleet.of(settings), *settings.departed]))
+        return Context(settings)
 
     def _request(self, stored: bytes | None) -> Any:
         if stored is None:

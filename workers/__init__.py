@@ -12,13 +12,17 @@ def __getattr__(name: str) -> Any:
     from fleetcrew.errors import JobError
     from fleetcrew.runs import configured
 
-    from . import lifecycle
+    from . import lifecycle, reloading
+
+    path = settings.config_path()
+    broker_url = os.environ.get("CELERY_BROKER_URL")  # where `celery --broker` puts its URL
+
+    def load() -> settings.Settings:
+        loaded = configured.load(path)
+        return loaded.model_copy(update={"redis_url": loaded.redis_url or broker_url})
 
     try:
-        loaded = configured.load(settings.config_path())
-        if not loaded.redis_url:  # where `celery --broker` puts its URL
-            loaded = loaded.model_copy(update={"redis_url": os.environ.get("CELERY_BROKER_URL")})
-        app = globals()["app"] = lifecycle.build(loaded)
+        app = globals()["app"] = lifecycle.build(reloading.reloader(path, load))
     except JobError as error:
         raise SystemExit(f"fleetcrew: {error}") from None
     return app

@@ -32,7 +32,8 @@ class JobRequest(Request):  # type: ignore[misc]
             # A stock client describes its arguments by their first kilobyte.
             self._argsrepr = self._kwargsrepr = message.HIDDEN
             self.request_dict.update(argsrepr=message.HIDDEN, kwargsrepr=message.HIDDEN)
-        self.time_limits = (None, None)  # the settings' limit holds, whatever the sender asks
+        # The settings' limit holds, whatever the sender asks.
+        self.time_limits = (self.app.settings.job_timeout_seconds, None)
 
     def info(self, safe: bool = False) -> Any:
         return super().info(safe=True)
@@ -65,7 +66,7 @@ class JobRequest(Request):  # type: ignore[misc]
         super().on_timeout(soft, timeout)
 
     def _timeout(self) -> JobError:
-        limit = self.app.settings.job_timeout_seconds
+        limit = self.time_limits[0]
         message = f"the job was stopped after {limit:g} s (the setting jobTimeoutSeconds)"
         return JobError(message, "Timeout")
 

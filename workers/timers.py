@@ -10,8 +10,8 @@ from fleetcrew.jobs.hints import extender
 from fleetcrew.queue.intake import NewJob
 from fleetcrew.runs import kinds
 from fleetcrew.runs.context import Context
-from fleetcrew.settings import Schedule, Settings
-from fleetcrew.state import launch_calls
+from fleetcrew.settings import Cluster, Schedule, Settings
+from fleetcrew.state import launch_calls, launches
 from fleetcrew.state.reservations import Reservations
 
 _EXTENDER_SWEEP_SECONDS = 2
@@ -34,7 +34,7 @@ def of(settings: Settings, client: redis.Redis) -> list[Timer]:
     for cluster in settings.clusters or []:
         if cluster.provider and "launch" in cluster.allow:
             timers.append(_launch_sweep(cluster.name, cluster.provider.sweep_seconds, settings))
-    return timers
+    return timers + [_settling_sweep(cluster, settings, client) for cluster in settings.departed]
 
 
 def _of_schedule(schedule: Schedule, settings: Settings) -> Timer:
@@ -75,3 +75,12 @@ def _launch_sweep(cluster: str, every_seconds: float, settings: Settings) -> Tim
         yield launch_calls.new(settings, cluster)
 
     return Timer("(launch)", every_seconds, settings.job_timeout_seconds, jobs)
+
+
+def _settling_sweep(cluster: Cluster, settings: Settings, client: redis.Redis) -> Timer:
+    def jobs() -> Iterator[NewJob]:
+        if not launches.are_settled(client, cluster.name):
+            yield launch_calls.new(settings, cluster.name)
+
+    assert cluster.provider
+    return Timer("(launch)", cluster.provider.sweep_seconds, settings.job_timeout_seconds, jobs)

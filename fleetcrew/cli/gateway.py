@@ -3,6 +3,8 @@ import contextlib
 import click
 
 from fleetcrew.cli import options
+from fleetcrew.runs import configured
+from fleetcrew.settings import under_up
 
 
 @click.command("gateway")
@@ -11,6 +13,9 @@ from fleetcrew.cli import options
 def command(host: str, port: int) -> None:
     """Run the HTTP gateway. It needs FLEETCREW_REDIS_URL and at least one token."""
     from fleetcrew.gateway import server
+    from fleetcrew.settings.reloading import Reloader
 
+    path = options.config_path()
     with contextlib.suppress(KeyboardInterrupt):
-        server.serve(options.load_settings(), host, port)
+        reloader = Reloader(path, lambda: under_up.with_made_token(configured.load(path)))
+        server.serve(reloader, host, port)

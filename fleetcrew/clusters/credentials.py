@@ -147,6 +147,8 @@ def _from_kubeconfig(cluster: Cluster, timeout_seconds: float) -> Session:
     if not (loader := _loader(paths, context)).may_refresh:
         return loader.session(timeout_seconds)
     with refreshing.turn_at(paths[0], timeout_seconds):
+        for path in paths:  # a refresh must not save the last good version over someone's edit
+            kubeconfig.read(path)
         return _loader(paths, context).session(timeout_seconds)  # it may have changed meanwhile
 
 

@@ -2,31 +2,45 @@
 
 import functools
 import time
+from collections.abc import Hashable
 
 from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.clusters.watch import WatchedCopy
 from fleetcrew.jobs.hints import published
 from fleetcrew.jobs.hints.machine import Topology
-from fleetcrew.settings import Cluster
+from fleetcrew.settings import Cluster, Settings
 
 _SYNC_SECONDS = 5
 
-_copies: dict[str, list[WatchedCopy[Topology]]] = {}
+_copies: dict[Hashable, list[WatchedCopy[Topology]]] = {}
 
 
 def watched(cluster: Cluster, timeout_seconds: float) -> dict[str, Topology]:
     """The copies start at a process's first call for the cluster."""
-    if cluster.name not in _copies:
-        _copies[cluster.name] = [
+    if (copies := _copies.get(_source(cluster))) is None:
+        copies = _copies[_source(cluster)] = [
             WatchedCopy(
                 cluster, timeout_seconds, api_type, functools.partial(published.read, api_type)
             )
             for api_type in published.TYPES
         ]
     deadline, topologies = time.monotonic() + _SYNC_SECONDS, dict[str, Topology]()
-    for copy in _copies[cluster.name]:
+    for copy in copies:
         topologies = copy.current(deadline) | topologies
     return topologies
+
+
+def close_unused(settings: Settings) -> tuple[()]:
+    """A step of a `Reloader`: stop watching clusters that have left, or are reached another way."""
+    if settings.clusters is not None:
+        for source in set(_copies.copy()) - set(map(_source, settings.clusters)):
+            for copy in _copies.pop(source):
+                copy.close()
+    return ()
+
+
+def _source(cluster: Cluster) -> Hashable:
+    return cluster.name, cluster.kubeconfig, cluster.context, cluster.in_cluster
 
 
 def fresh(cluster: LiveCluster, node: str) -> Topology | None:

@@ -50,6 +50,7 @@ class WatchedCopy(Generic[T]):
         self._by_name: dict[str, T] = {}
         self._version: str | None = None
         self._is_current = threading.Event()
+        self._is_closed = False
         self._problem = "it is still being read"
         threading.Thread(target=self._keep, name=f"watch {api_type.plural}", daemon=True).start()
 
@@ -61,8 +62,12 @@ class WatchedCopy(Generic[T]):
             raise JobError(message, "ClusterUnavailable")
         return self._by_name.copy()
 
+    def close(self) -> None:
+        """Its thread ends with the watch that is open."""
+        self._is_closed = True
+
     def _keep(self) -> None:
-        while True:
+        while not self._is_closed:
             try:
                 if self._version is None:
                     self._list()

@@ -1,10 +1,13 @@
 """Who is calling, and what they may see and do."""
 
 import base64
+import contextlib
 import hashlib
 import hmac
-from collections.abc import Mapping
+import secrets
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
@@ -53,21 +56,40 @@ def _digest(secret: str) -> bytes:
 
 
 class Tokens:
-    def __init__(self, settings: Settings) -> None:
+    """A secret that cannot be used is valid for nobody, and `problems` says why."""
+
+    def __init__(
+        self, settings: Settings, read_secret: Callable[[Path], str] = files.read_secret
+    ) -> None:
+        self.problems: list[str] = []
         # Not the kubeconfig's contexts: a gateway reads no cluster credentials.
         self._fleet = Fleet(settings.clusters or [])
         self.grafana = Caller("grafana", frozenset(["trigger"]), None, self._fleet)
         """Whoever signs with `grafana_secret`."""
-        secret_file = settings.grafana_hmac_secret_file
-        self.grafana_secret = files.read_secret(secret_file).encode() if secret_file else None
+        self.grafana_secret: bytes | None = None
+        if secret_file := settings.grafana_hmac_secret_file:
+            self.grafana_secret = secrets.token_bytes()  # None would ask for no signature
+            with self._noting_problems("grafanaHmacSecretFile"):
+                self.grafana_secret = read_secret(secret_file).encode()
         self._callers: dict[bytes, Caller] = {}
+        self._ambiguous: set[bytes] = set()
         for token in settings.tokens:
-            with within(f"tokens: {token.name}"):
-                secret = files.read_secret(token.token_file)
+            with self._noting_problems(f"tokens: {token.name}"):
+                secret = read_secret(token.token_file)
                 self._add(secret, token.name, token.scopes, token.clusters)
         if settings.admin_token:
-            with within("FLEETCREW_ADMIN_TOKEN"):
+            with self._noting_problems("FLEETCREW_ADMIN_TOKEN"):
                 self._add(settings.admin_token.get_secret_value().strip(), "admin", ["write"], None)
+        for digest in self._ambiguous:
+            del self._callers[digest]
+
+    @contextlib.contextmanager
+    def _noting_problems(self, place: str) -> Iterator[None]:
+        try:
+            with within(place):
+                yield
+        except JobError as error:
+            self.problems.append(error.message)
 
     def __len__(self) -> int:
         return len(self._callers)
@@ -76,6 +98,7 @@ class Tokens:
         if not (secret and secret.isascii() and secret.isprintable()):
             raise invalid("a token is one line of printable ASCII")
         if twin := self._callers.get(_digest(secret)):
+            self._ambiguous.add(_digest(secret))
             raise invalid(f"has the same secret as the token {twin.name!r}; give each its own")
         self._callers[_digest(secret)] = Caller(
             name,

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from fleetcrew.gateway import problems, shapes
-from fleetcrew.gateway.services import Planner, Shared, json_response
+from fleetcrew.gateway.access import Caller
+from fleetcrew.gateway.services import Planner, Services, Shared, json_response
 from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.launching.set_aside import SetAside
 from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
@@ -23,8 +24,7 @@ router = APIRouter(responses=problems.documented(400, 401, 403, 503))
 def list_launches(caller: Planner, services: Shared, cluster: str | None = None) -> Response:
     if cluster is not None:
         caller.require_cluster(cluster)
-    clusters = list(caller.fleet) if cluster is None else [caller.fleet.named(cluster)]
-    names, now = [each.name for each in clusters if each.provider], clock.now(services.redis)
+    names, now = _with_providers(services, caller, cluster), clock.now(services.redis)
     machines = [
         _machine(name, launch, now)
         for name in names
@@ -33,6 +33,17 @@ def list_launches(caller: Planner, services: Shared, cluster: str | None = None)
     ]
     aside = [_aside(n, each) for n in names for each in set_aside.in_force(services.redis, n, now)]
     return json_response({"launches": machines, "setAside": aside})
+
+
+def _with_providers(services: Services, caller: Caller, asked: str | None) -> list[str]:
+    """A cluster that has left the fleet is listed until it is settled, and after that by name."""
+    if asked is not None:
+        if asked not in caller.fleet and launches.stored(services.redis, asked):
+            return [asked]
+        return [asked] if caller.fleet.named(asked).provider else []
+    departed = (each.name for each in services.settings.departed if caller.sees_cluster(each.name))
+    unsettled = [name for name in departed if not launches.are_settled(services.redis, name)]
+    return [each.name for each in caller.fleet if each.provider] + unsettled
 
 
 def _machine(cluster: str, launch: Launch, now: float) -> dict[str, Any]:

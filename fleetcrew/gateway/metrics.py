@@ -1,6 +1,6 @@
 """The queue's numbers in Prometheus's terms."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import accumulate
 
 import redis
@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from fleetcrew.queue import names, statistics
 from fleetcrew.runs import kinds
+from fleetcrew.state import notices
 
 _Counts = dict[tuple[str, ...], int]
 _BACKLOG = {
@@ -40,6 +41,18 @@ class QueueCollector(Collector):
             _durations(counts),
             _ignored(counts),
         )
+
+
+class ReloadCollector(Collector):
+    def __init__(self, broken: Collection[str]) -> None:
+        self._broken = broken
+
+    def collect(self) -> Iterator[Metric]:
+        meaning = "1 while this gateway or a worker cannot reload a file of this kind."
+        failing = GaugeMetricFamily("fleetcrew_reload_failing", meaning, labels=["file"])
+        for subject in notices.SUBJECTS:
+            failing.add_metric([subject], subject in self._broken)
+        yield failing
 
 
 def _jobs(counts: _Counts) -> Metric:

@@ -51,6 +51,7 @@ def scrape(caller: Planner, services: Shared) -> Response:
     collectors = (
         metrics.QueueCollector(services.redis),
         cluster_metrics.ClusterCollector(services.redis, services.settings, seen),
+        metrics.ReloadCollector(services.broken_files()),
     )
     text = b"".join(map(generate_latest, collectors))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

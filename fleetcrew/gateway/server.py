@@ -14,12 +14,12 @@ from fastapi import FastAPI
 
 from fleetcrew import logs
 from fleetcrew.errors import invalid
-from fleetcrew.gateway import app, extender
+from fleetcrew.gateway import app, certificates, extender
 from fleetcrew.gateway.connections import Connections
 from fleetcrew.gateway.protocol import Protocol
 from fleetcrew.gateway.services import Services
 from fleetcrew.queue import connection
-from fleetcrew.settings import Settings
+from fleetcrew.settings.reloading import Reloader
 
 _GRACE_SECONDS = 3
 # asyncio gives every TLS connection a buffer of 256 KiB before its first byte.
@@ -88,11 +88,12 @@ def _config(routes: FastAPI, tls_settings: str, **options: Any) -> uvicorn.Confi
     return config
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(reloader: Reloader, host: str, port: int) -> None:
+    settings = reloader.current
     logs.configure(settings.log_level)
     if settings.tls_key_file and not settings.tls_cert_file:
         raise invalid("tlsKeyFile: give tlsCertFile too")
-    services = Services(settings)
+    services = Services(reloader)
     if not services.tokens:
         log.warning("gateway.no_tokens", remedy="set FLEETCREW_ADMIN_TOKEN, or `tokens`")
     try:
@@ -114,4 +115,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
         main.listeners[_listen(host, own.port)] = config
     main.listeners[_listen(host, port)] = main.config
+    for listening in main.listeners.values():
+        certificates.follow(listening, reloader)
+    reloader.start()
     asyncio.run(main.serve())

@@ -23,12 +23,23 @@ log = structlog.get_logger(__name__)
 def _cluster(caller: Caller, request: Request, *, changes: bool) -> str | None:
     if (name := request.path_params.get("cluster")) is not None:
         caller.require_cluster(name)
+        if name not in caller.fleet and _has_left(request, name):
+            return str(name)
         return caller.fleet.named(name).name
     if changes and caller.clusters is not None:
         raise JobError(
             f"the token {caller.name!r} is not for the whole fleet; name a cluster", "Forbidden"
         )
     return None
+
+
+def _has_left(request: Request, name: str) -> bool:
+    """A cluster that has left the fleet may still be swept, or still have a pause to end."""
+    services: Services = request.app.state.services
+    if any(each.name == name for each in services.settings.departed):
+        return True
+    in_force = [] if request.method == "PUT" else pauses.in_force(services.redis, services.settings)
+    return any(pause.cluster == name for pause in in_force)
 
 
 def _state(

@@ -13,6 +13,7 @@ from kombu import Exchange, Queue
 from fleetcrew.queue import connection, maxmemory, names
 from fleetcrew.queue.leases import Leases
 from fleetcrew.settings import Settings
+from fleetcrew.settings.reloading import Reloader
 
 _HEALTH_CHECK_SECONDS = 4
 _SIGQUIT_GRACE_SECONDS = 3
@@ -30,19 +31,34 @@ class Backend(RedisBackend):  # type: ignore[misc]
         steps = maxmemory.transaction(self.client)
         steps.set(key, value, ex=expires or self.expires or None).publish(key, value).execute()
 
+    @property
+    def expires(self) -> int:
+        app: App = self.app
+        return round(app.settings.job_retention_seconds)
+
+    @expires.setter
+    def expires(self, _seconds: int) -> None:
+        """Celery sets it once, but the setting can change."""
+
     def ensure(self, step: Any, arguments: Any, **_policy: Any) -> Any:
         return connection.until_it_works(lambda: step(*arguments))
 
 
 class App(celery.Celery):  # type: ignore[misc]
-    def __init__(self, settings: Settings, **more: Any) -> None:
+    def __init__(self, settings: Settings | Reloader, **more: Any) -> None:
         # Celery lets these win over its settings; messages and records would then part ways.
         for variable in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
             os.environ.pop(f"CELERY_{variable}", None)
         super().__init__("fleetcrew")
-        self.settings = settings
+        self.reloader = (
+            settings if isinstance(settings, Reloader) else Reloader(None, lambda: settings)
+        )
         self._clients: dict[int, redis.Redis] = {}
-        self.conf.update(_broker(settings) | _delivery(settings) | more)
+        self.conf.update(_broker(self.settings) | _delivery(self.settings) | more)
+
+    @property
+    def settings(self) -> Settings:
+        return self.reloader.current
 
     @property
     def redis(self) -> "redis.Redis":

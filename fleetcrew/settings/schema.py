@@ -225,6 +225,23 @@ class Settings(Model):
     job_timeout_seconds: PositiveFloat = 300
     job_retention_seconds: Annotated[float, Field(ge=1)] = 24 * 3600
 
+    _departed: tuple[Cluster, ...] = ()
+
+    @property
+    def departed(self) -> tuple[Cluster, ...]:
+        """The clusters that could launch, and have left `clusters` while this process ran."""
+        return self._departed
+
+    def after(self, earlier: "Settings") -> Self:
+        """These settings, as the successor of others in the same process."""
+        present, successor = {each.name for each in self.clusters or []}, self.model_copy()
+        successor._departed = tuple(
+            cluster
+            for cluster in (*(earlier.clusters or []), *earlier.departed)
+            if cluster.name not in present and cluster.provider and "launch" in cluster.allow
+        )
+        return successor
+
     @property
     def document_limits(self) -> DocumentLimits:
         return DocumentLimits(self.max_nesting, self.max_alias_values)

@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import json
 import os
 import secrets
 import signal
@@ -17,7 +16,7 @@ from types import FrameType
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.errors import invalid
 from fleetcrew.queue import names
-from fleetcrew.settings import Settings
+from fleetcrew.settings import Settings, under_up
 from fleetcrew.stack import supervisor, valkey
 from fleetcrew.stack.supervisor import LOOPBACK, Part
 
@@ -96,7 +95,7 @@ class Stack:
             yield
 
     def _start(self) -> None:
-        fleet = Fleet.of(self.settings)
+        Fleet.of(self.settings)  # a broken kubeconfig stops the start
         shared = dict(self.environment)
         if not self.settings.redis_url:
             server, url = valkey.embedded(self.folder, self.log_file)
@@ -107,24 +106,19 @@ class Stack:
             self._worker(f"worker-{n + 1}", names.ALL_JOBS, shared) for n in range(self.workers)
         ]
         workers.append(self._worker("calls", names.CALLS, shared))
-        _launch([self._gateway(shared, fleet), *workers, self._flower(shared)], self._parts)
+        _launch([self._gateway(shared), *workers, self._flower(shared)], self._parts)
 
     def _part(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> Part:
         # -P, or a checkout in the working directory would shadow the installed package.
         command = [sys.executable, "-P", "-m", "fleetcrew", *arguments]
         return Part(name, command, environment, log_file=self.log_file)
 
-    def _gateway(self, shared: Mapping[str, str], fleet: Fleet) -> Part:
-        environment = {
-            **shared,
-            "FLEETCREW_FLOWER_URL": self.settings.flower_url or self.flower_url,
-        }
-        if self.settings.clusters is None:
-            environment["FLEETCREW_CLUSTERS"] = json.dumps([{"name": c.name} for c in fleet])
-        if token_file := self.token_file:
-            if not token_file.exists():
-                valkey.write_private(token_file, f"{secrets.token_urlsafe(32)}\n")
-            environment["FLEETCREW_ADMIN_TOKEN"] = token_file.read_text().strip()
+    def _gateway(self, shared: Mapping[str, str]) -> Part:
+        environment = {**shared, under_up.VARIABLE: str(self.token_file or "")}
+        if not self.settings.flower_url:
+            environment["FLEETCREW_FLOWER_URL"] = self.flower_url
+        if (token_file := self.token_file) and not token_file.exists():
+            valkey.write_private(token_file, f"{secrets.token_urlsafe(32)}\n")
         part = self._part("gateway", ["gateway", "--port", str(self.port)], environment)
         part.is_ready = lambda: _listens(self.port)
         return part

@@ -5,7 +5,8 @@ of them can be out of date when the write is sent. While Redis is unreachable, i
 """
 
 import uuid
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import redis
@@ -47,17 +48,20 @@ class Gate:
     is_dry_run: bool = False
     step: str = ""
     """Tells apart the writes of one job to one object."""
+    latest_settings: Callable[[], Settings] | None = None
+    """Asked before each write, since `settings` and `cluster` are those of the job's start."""
+    serves_departed: bool = False
+    """Whether it admits writes to a cluster that has left the fleet."""
 
     def check(self) -> None:
         """Raise Forbidden or Paused. Enough for a dry run, which leaves no trail."""
-        self._check_settings()
+        self._as_of_now()._check_settings()
         stored: Any = until_it_works(lambda: self.client.hmget(pauses.KEY, self._pause_fields))
         for entry in filter(None, stored):
             raise self._paused(pauses.decoded(entry))
 
     def admit(self, write: Write, script: Script, *values: bytes, **options: Any) -> str | None:
         """None if the write may go now; else the guard's objection. Raises as `check` does."""
-        self._check_settings()
         gate = {
             "pauses": pauses.KEY,
             "pause_fields": self._pause_fields,
@@ -67,7 +71,12 @@ class Gate:
             "entry": self._entry(write) | {"outcome": audit.UNKNOWN},
             "kept_ms": milliseconds(audit.KEPT_SECONDS),
         }
-        verdict, detail = until_it_works(lambda: script(self.client, *values, gate=gate, **options))
+
+        def attempt() -> Any:
+            self._as_of_now()._check_settings()  # they may change while Redis is away
+            return script(self.client, *values, gate=gate, **options)
+
+        verdict, detail = until_it_works(attempt)
         if verdict == b"paused":
             raise self._paused(pauses.decoded(detail))
         return str(detail.decode()) if verdict == b"refused" else None
@@ -82,6 +91,18 @@ class Gate:
             steps.expire(record, audit.KEPT_SECONDS).execute()
 
         until_it_works(store)
+
+    def _as_of_now(self) -> "Gate":
+        if self.latest_settings is None:
+            return self
+        settings = self.latest_settings()
+        if settings is self.settings and self.cluster not in settings.departed:
+            return self
+        departed = settings.departed if self.serves_departed else ()
+        for cluster in (*(settings.clusters or []), *departed):
+            if cluster.name == self.cluster.name:
+                return replace(self, settings=settings, cluster=cluster)
+        raise JobError(f"cluster {self.cluster.name!r} has left the fleet", "Forbidden")
 
     def _check_settings(self) -> None:
         sufficient = {self.action, "dryRun"} if self.is_dry_run else {self.action}

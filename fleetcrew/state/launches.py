@@ -1,6 +1,6 @@
 """A cluster's launches, the capacity reserved for them, and the lease of its one planner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -35,6 +35,17 @@ class Order(msgspec.Struct, frozen=True):
 def stored(client: Any, cluster: str) -> list[Launch]:
     found = map(_decoded, client.hvals(f"fleetcrew:launches:{cluster}"))
     return sorted(found, key=lambda launch: (launch.planned_at, launch.id))
+
+
+def are_settled(client: redis.Redis, cluster: str) -> bool:
+    return all(launch.is_settled for launch in stored(client, cluster))
+
+
+def unsettled_clusters(client: redis.Redis, *, besides: Collection[str]) -> list[str]:
+    """It walks every key, so it is for a process's start."""
+    keys = client.scan_iter("fleetcrew:launches:*", count=1000)
+    names = {key.decode().rpartition(":")[2] for key in keys}.difference(besides)
+    return [name for name in sorted(names) if not are_settled(client, name)]
 
 
 class Launches:

@@ -33,6 +33,8 @@ class Launcher:
         self.settings = self.cluster.provider
         self.live = job.context.live(self.cluster)
         self.gate = job.gate(cluster, "launch")
+        self.upkeep_gate = dataclasses.replace(self.gate, serves_departed=True)
+        """For every write but a purchase."""
         self.launches = Launches(job.redis, cluster, job.id)
 
     @cached_property
@@ -59,7 +61,7 @@ class Launcher:
         """One write under the lease, through the gate."""
         write = Write(kind="Node", namespace="", name=name, uid=uid, reason=reason)
         # One sweep may write to a node more than once, and each write has its own entry.
-        gate = dataclasses.replace(self.gate, step=outcome)
+        gate = dataclasses.replace(self.upkeep_gate, step=outcome)
         self.launches.admit(gate, write)
         try:
             yield
@@ -76,6 +78,8 @@ class Launcher:
             until_it_works(lambda: intake.accept(self.job.redis, settings, call))
 
     def plan_again(self, mode: str, sender: str) -> None:
+        if self.cluster in self.job.context.settings.departed:
+            return
         job, options = self.job, {"uid": str(uuid.uuid4()), "mode": mode, "sender": sender}
         with self._best_effort():
             until_it_works(

@@ -36,7 +36,7 @@ def _restart_consumers(launcher: Launcher) -> None:
 
 
 def _sweep(launcher: Launcher) -> None:
-    launcher.gate.check()
+    launcher.upkeep_gate.check()
     reconciling.reconcile(launcher, will_buy=False)
     if launcher.settings.mode == "Launch" and any(pod.awaits_node for pod in launcher.pods):
         launcher.plan_again("Launch", launcher.job.sender)

@@ -212,6 +212,14 @@ def test_new_settings_roll_the_pods_that_read_them(render, change):
     assert rolled == {"gateway", "worker-jobs", "worker-calls"}
 
 
+def test_pods_can_be_left_to_reload_their_files(render):
+    stay = {"rollOnChange": False}
+    pods = templates(render(stay))
+
+    assert pods == templates(render(stay | {"settings": {"paused": True}}))
+    assert "subPath" not in str(pods)  # the kubelet never updates such a mount
+
+
 @pytest.mark.parametrize("settings", [{}, {"jobTimeoutSeconds": 1_000_000.5}])
 def test_a_worker_may_finish_its_longest_job(render, settings):
     worker = templates(render({"settings": settings}))["worker-jobs"]["spec"]

@@ -6,6 +6,7 @@ import uuid
 
 import psutil
 import pytest
+import urllib3
 
 from fleetcrew import Client
 from fleetcrew.stack.supervisor import free_port
@@ -45,6 +46,29 @@ def marked_processes(mark):
     return [
         p for p in psutil.process_iter(["environ"]) if mark in (p.info["environ"] or {}).values()
     ]
+
+
+def test_up_follows_the_kubeconfig_and_then_the_settings(up, tmp_path):
+    dead, config = f"https://127.0.0.1:{free_port()}", tmp_path / "settings"
+    config.write_text("schedules: []")
+    kubeconfig = write_kubeconfig(tmp_path / "config", dead, {}, context="lab")
+    stack = up(KUBECONFIG=kubeconfig, FLEETCREW_CONFIG=config)
+
+    def clusters(token):
+        login = {"Authorization": f"Bearer {token}"}
+        listed = urllib3.request("GET", f"{stack.url}/v1/clusters", headers=login).json()
+        return [cluster["name"] for cluster in listed.get("clusters", [])]
+
+    write_kubeconfig(kubeconfig, dead, {}, context="shop")
+    until(lambda: clusters(stack.token) == ["shop"])
+
+    (tmp_path / "mine").write_text("mine")
+    token = {"name": "mine", "tokenFile": "mine", "scopes": ["plan"]}
+    cluster = {"name": "named", "context": "shop"}
+    config.write_text(json.dumps({"clusters": [cluster], "tokens": [token]}))
+    until(lambda: clusters("mine") == ["named"])
+    assert Client(stack.url, "mine").run("status", {"cluster": "named"})["observedReady"] is False
+    assert clusters(stack.token) == []
 
 
 def test_up_serves_the_kubeconfigs_contexts_on_loopback_and_restarts_what_dies(up, tmp_path):

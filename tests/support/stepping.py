@@ -25,7 +25,8 @@ class Stepper:
         self.launches = self.launcher().launches
 
     def _job(self):
-        return base.RunningJob(str(uuid.uuid4()), Context(self._settings), self._client, "test", 1)
+        context = Context(self._settings)
+        return base.RunningJob(str(uuid.uuid4()), context, self._client, "test", 1)
 
     def launcher(self):
         return Launcher(self._job(), "east")

@@ -25,6 +25,9 @@ settings:
 # Text files beside the settings, by name: customizations, catalogs, snapshots. Nothing secret.
 files: {}
 
+# Whether a change to `settings` or `files` replaces the pods. If false, they reload the files.
+rollOnChange: true
+
 gateway:
   replicas: 2
   # A Secret that only gateways get, at /etc/fleetcrew-gateway: token files and TLS keys.

@@ -12,10 +12,18 @@ from fleetcrew.gateway.services import Services
 from fleetcrew.jobs.status.history import History
 from fleetcrew.queue import names, statistics
 from fleetcrew.queue.job import Job
+from fleetcrew.settings import coverage
 from fleetcrew.state import audit, clock, pauses, status
 from fleetcrew.state.pauses import Pause
 
 _ACTIONS_SHOWN = 20
+# The cause stays in the log, since it may quote a file that this caller must not see.
+_BROKEN = {
+    "settings": "The settings file is broken, so the last good settings are still in force.",
+    "token": "A token's file cannot be used, so that token is refused.",
+    "certificate": "A TLS file is broken, so the last good certificate is still served.",
+    "kubeconfig": "A kubeconfig is broken, so workers use its last good version if they have one.",
+}
 
 _explainer = recent.Explainer()
 
@@ -36,6 +44,7 @@ class Overview:
     jobs: list[recent.ShownJob]
     actions: list[audit.Action]
     pauses: list[Paused]
+    warnings: list[str]
 
     def is_paused(self, cluster: str) -> bool:
         return any(paused.pause.cluster in (None, cluster) for paused in self.pauses)
@@ -57,7 +66,15 @@ def read(services: Services, caller: Caller) -> Overview:
         jobs=_explainer.entries(client, recent.worth_listing(jobs)),
         actions=actions,
         pauses=_pauses(services, caller),
+        warnings=list(_warnings(services, caller)),
     )
+
+
+def _warnings(services: Services, caller: Caller) -> Iterator[str]:
+    for subject in sorted(services.broken_files()):
+        yield f"{_BROKEN[subject]} The log has the cause, under reload.failed."
+    if unscheduled := coverage.warning(services.settings, caller.fleet):
+        yield unscheduled
 
 
 def _rows(

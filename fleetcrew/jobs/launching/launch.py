@@ -74,6 +74,11 @@ class Launch(Value, frozen=True, kw_only=True):
         return not self.given_up_at
 
     @property
+    def is_settled(self) -> bool:
+        """Its Node is in service, or it is known to have no machine."""
+        return not self.may_have_a_machine or (self.state == "Initialized" and not self.removal)
+
+    @property
     def has_promises(self) -> bool:
         return self.state != "Failed" and (self.pods != () or bool(self.other_pods))
 

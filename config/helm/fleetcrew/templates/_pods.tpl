@@ -9,7 +9,7 @@ What the pods share. Each template takes a part:
 
 {{- define "fleetcrew.podMetadata" -}}
 {{- $annotations := deepCopy (.values.podAnnotations | default dict) -}}
-{{- if .settings -}}
+{{- if and .settings (ne (toString .root.Values.rollOnChange) "false") -}}
 {{- $_ := set $annotations "checksum/settings" (include "fleetcrew.files" .root | sha256sum) -}}
 {{- end -}}
 labels:
