@@ -112,6 +112,11 @@ class Client:
             if _has_ended(job) or left <= _LONGEST_WAIT_SECONDS:
                 return job
 
+    def cancel(self, id: str, *, wait: float = 0) -> dict[str, Any]:  # noqa: A002 - as in `get`
+        """Cancel a job and give its record. One that has written ends once it has reported."""
+        job = self._gateway.call("DELETE", f"/v1/jobs/{quote(id, safe='')}")
+        return self.get(id, wait=wait) if wait and not _has_ended(job) else job
+
     def run(
         self, kind: str, request: dict[str, Any], *, timeout: float | None = 600
     ) -> dict[str, Any]:

@@ -31,6 +31,7 @@ _SECTIONS = {
     },
     "Operate it": {
         "jobs": "List a gateway's jobs, or show one.",
+        "cancel": "Cancel a job.",
         "actions": "List what was written to clusters.",
         "launches": "List the machines that fleetcrew runs.",
         "pause": "Stop writes to a cluster, or to the fleet.",

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import click
 
-from fleetcrew.cli import display, options, remote
+from fleetcrew.cli import display, options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,27 +32,44 @@ def change(
     output: str,
     **query: str | None,
 ) -> None:
+    from fleetcrew.cli import remote  # `status` shows pauses too, and may need no HTTP client
+
     if sum(map(bool, (name, cluster, all_clusters))) != 1:
         raise click.UsageError("name one cluster, or give --all-clusters")
     path = "/v1/pause" if all_clusters else f"/v1/pause/{quote(str(name or cluster), safe='')}"
     state = remote.connect(gateway).call(method, path, query)
-    display.emit(state, output, lambda: _show(state["pauses"]))
+    display.emit(state, output, lambda: _show_change(state))
 
 
-def _show(pauses: list[dict[str, Any]]) -> None:
-    if not pauses:
+def _show_change(state: dict[str, Any]) -> None:
+    """A gateway that is older than this command gives neither `resumed` nor `until`."""
+    for each in state.get("resumed", ()):
+        where, why = each["cluster"] or "the fleet", f": {each['reason']}" if each["reason"] else ""
+        display.line(f"Resumed {each['action']} in {where} (paused by {each['by']}{why}).")
+    if state.get("resumed") == []:
+        display.line("There was no such pause to resume.")
+    if state["pauses"]:
+        show(state["pauses"])
+    else:
         display.line("Nothing is paused there.")
-        return
-    rows = [
-        [p["cluster"] or "(fleet)", p["action"], p["by"], p["at"] or "", p["reason"] or ""]
-        for p in pauses
-    ]
-    display.table(["Paused in", "Action", "By", "Since", "Reason"], rows)
+
+
+def show(pauses: list[dict[str, Any]]) -> None:
+    cells = ("action", "by", "at", "until", "reason")
+    rows = [[p["cluster"] or "(fleet)", *(p.get(key) or "-" for key in cells)] for p in pauses]
+    display.table(["Paused in", "Action", "By", "Since", "Until", "Reason"], rows)
 
 
 @click.command("pause")
 @click.option("--reason", metavar="TEXT", help="Shown to whoever meets the pause.")
+@click.option(
+    "--for",
+    "lasts",
+    metavar="DURATION",
+    help="Such as 2h. A pause that would last longer stays. Default: until `resume`.",
+)
 @scope_options
-def command(**given: Any) -> None:
+def command(lasts: str | None, **given: Any) -> None:
     """Stop writes to a cluster. A queued job fails, and a running one stops where it is."""
+    given["for"] = lasts
     change("PUT", **given)

@@ -10,10 +10,14 @@ from fleetcrew.client import Gateway
 _LARGEST_PAGE = 1000
 
 
-def connect(url: str | None) -> Gateway:
+def required(url: str | None) -> str:
     if not url:
         raise click.UsageError("give --gateway URL, or set FLEETCREW_GATEWAY")
-    return Gateway(url, options.token())
+    return url
+
+
+def connect(url: str | None) -> Gateway:
+    return Gateway(required(url), options.token())
 
 
 def newest(

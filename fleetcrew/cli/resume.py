@@ -8,5 +8,5 @@ from fleetcrew.cli import pause
 @click.command("resume")
 @pause.scope_options
 def command(**given: Any) -> None:
-    """Let writes go on, and show the pauses that still hold."""
+    """Let writes go on. Shows what was resumed, and the pauses that still hold."""
     pause.change("DELETE", **given)

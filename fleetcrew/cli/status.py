@@ -2,11 +2,12 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options, running, status_rows
+from fleetcrew.cli import answers, display, options, pause, running, status_rows
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.result import GradeCount, ResourceSums, StatusResult, UngradedNode
+from fleetcrew.kube import readable
 
 _UNGRADED_SHOWN = 10
 
@@ -20,7 +21,30 @@ def command(output: str, **where: Any) -> None:
     """
     target = Target(**where)
     answer = answers.Answer(StatusResult, running.ask(target, "status", {}))
-    answers.emit(VIEW, target, answer, output)
+    pauses = _pauses(target, answer) if output == "table" else []
+    try:
+        answers.emit(VIEW, target, answer, output)
+    finally:  # it exits if a cluster is not ready
+        if pauses:
+            display.line()
+            pause.show(pauses)
+
+
+def _pauses(target: Target, answer: answers.Answer[StatusResult]) -> list[dict[str, Any]]:
+    """Only a gateway knows of pauses."""
+    if not target.gateway:
+        return []
+    names = {row.name or _own_name(target) for row in answer.rows} - {None}
+    if not names:
+        return []
+    from fleetcrew.cli import remote
+
+    in_force = remote.connect(target.gateway).call("GET", "/v1/pause")["pauses"]
+    return [each for each in in_force if each["cluster"] in {None, *names}]
+
+
+def _own_name(target: Target) -> str | None:
+    return None if target.snapshots else target.source().get("cluster")
 
 
 def show(title: str, result: StatusResult) -> None:
@@ -38,6 +62,10 @@ def _show_health(title: str, result: StatusResult) -> None:
         facts.append(f"{nodes.ready_num:,} of {nodes.total_num:,} nodes ready")
     verdicts = {True: styled("Ready  ", "green"), False: styled("Not ready  ", "red"), None: ""}
     display.line(styled(title, "bold"), "  ", verdicts[result.is_ready], ", ".join(facts))
+    if cordoned := result.cordoned_nodes:
+        display.line(
+            styled(f"{len(cordoned):,} cordoned", "yellow"), ": ", readable.first_few(cordoned)
+        )
     for fault in result.faults:
         display.line(styled(fault.reason, "yellow"), ": ", fault.message)
     if result.is_ready is False and result.collected_at:

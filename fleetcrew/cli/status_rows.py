@@ -80,6 +80,7 @@ def _exact(resource: str, part: str, result: StatusResult) -> Decimal | None:
 FOR_PEOPLE: list[Column[StatusResult]] = [
     Column("State", _state),
     Column(">Nodes", _nodes),
+    Column(">Cordoned", lambda result: len(result.cordoned_nodes) or None),
     Column(">CPU", functools.partial(_use, "cpu")),
     Column(">Free", functools.partial(_free, "cpu")),
     Column(">Memory", functools.partial(_use, "memory")),

@@ -44,6 +44,11 @@ class Caller:
             message = f"cluster: the {self.credential} {self.name!r} is not for {quoted(name)}"
             raise JobError(message, "Forbidden")
 
+    def require_say_over(self, job: Job) -> None:
+        if job.sender != self.sender and "write" not in self.scopes:
+            message = f"the token {self.name!r} did not send this job, and lacks the scope write"
+            raise JobError(message, "Forbidden")
+
     def sees(self, job: Job) -> bool:
         if self.clusters is None:
             return True

@@ -3,6 +3,7 @@
 What is not known has no series, since a zero would be summed and drawn like a measurement.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import redis
@@ -42,7 +43,7 @@ class ClusterCollector(Collector):
         yield _silent(dict(zip(self._clusters, silent_since, strict=True)), now)
         yield from _nodes(results)
         yield from _resources(results)
-        yield _paused(self._clusters, pauses.in_force(self._client, self._settings))
+        yield from _paused(self._clusters, pauses.in_force(self._client, self._settings))
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
@@ -102,11 +103,21 @@ def _resources(results: dict[str, StatusResult]) -> list[Metric]:
     return list(gauges.values())
 
 
-def _paused(clusters: Sequence[str], in_force: Sequence[pauses.Pause]) -> Metric:
+def _paused(clusters: Sequence[str], in_force: Sequence[pauses.Pause]) -> list[Metric]:
+    """Windows are kept apart, or each day would raise the alert for a forgotten pause."""
     paused = _gauge("writes_paused", "Whether a pause stops this action here.", "action")
-    stopped = {(pause.cluster, pause.action) for pause in in_force}
+    closed = _gauge("window_closed", "1 while this action waits for a window.", "action")
+    until = _gauge("writes_paused_until_seconds", "When the last of those ends.", "action")
+    by_scope = defaultdict(list)
+    for pause in in_force:
+        by_scope[pause.cluster, pause.action].append(pause)
     for cluster in clusters:
         for action in pauses.ACTIONS:
-            is_paused = (cluster, action) in stopped or (None, action) in stopped
-            paused.add_metric([cluster, action], is_paused)
-    return paused
+            holding, labels = by_scope[cluster, action] + by_scope[None, action], [cluster, action]
+            paused.add_metric(labels, any(each.by != pauses.BY_WINDOW for each in holding))
+            if any(each.by == pauses.BY_WINDOW for each in holding):
+                closed.add_metric(labels, 1)
+            ends_ms = [each.until_ms or 0 for each in holding]
+            if ends_ms and all(ends_ms):
+                until.add_metric(labels, max(ends_ms) / 1000)
+    return [paused, closed, until]

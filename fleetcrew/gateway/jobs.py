@@ -1,8 +1,9 @@
-"""/v1/jobs: submit, fetch and list."""
+"""/v1/jobs: submit, fetch, cancel and list."""
 
 import hashlib
 from typing import Annotated, Any
 
+import structlog
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
@@ -10,7 +11,7 @@ from fleetcrew.errors import JobError, quoted
 from fleetcrew.gateway import bodies, in_flight, problems, shapes, submission, waiting
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Planner, Services, Shared, json_response
-from fleetcrew.queue import intake, records
+from fleetcrew.queue import cancellation, intake, records
 from fleetcrew.queue.job import Job, State
 from fleetcrew.runs import kinds
 from fleetcrew.runs.kinds import Kind
@@ -22,6 +23,7 @@ IdempotencyKey = Annotated[
 ]
 
 router = APIRouter(prefix="/v1/jobs", responses=problems.documented(400, 401, 403, 503))
+log = structlog.get_logger(__name__)
 
 
 def _accept(
@@ -101,10 +103,47 @@ async def refuse_unknown_kind(_caller: Planner, kind: str) -> None:
 async def get_job(
     caller: Planner, services: Shared, job_id: Annotated[str, Path(alias="id")], wait: Wait = 0
 ) -> Response:
-    job = await run_in_threadpool(records.get, services.redis, job_id)
+    job = await run_in_threadpool(_seen, services, caller, job_id)
+    return json_response(shapes.job_record(await waiting.until_ended(services, job, wait)))
+
+
+def _seen(services: Services, caller: Caller, job_id: str) -> Job:
+    job = records.get(services.redis, job_id)
     if job is None or not caller.sees(job):
         raise JobError(f"there is no job {quoted(job_id)}; it may have expired", "NotFound")
-    return json_response(shapes.job_record(await waiting.until_ended(services, job, wait)))
+    return job
+
+
+def _cancel(services: Services, caller: Caller, job_id: str) -> Job:
+    job = _seen(services, caller, job_id)
+    caller.require_say_over(job)
+    cancellation.cancel(services.redis, services.settings, job, caller.sender)
+    job = _seen(services, caller, job_id)
+    if job.has_ended and not (job.error and job.error.code == cancellation.CODE):
+        raise JobError(f"job {job.id} has already {job.state}; nothing was cancelled", "Conflict")
+    log.warning("job.cancelled", job=job.id, kind=job.kind, cluster=job.cluster, by=caller.sender)
+    return job
+
+
+@router.delete(
+    "/{id}",
+    operation_id="cancel_job",
+    summary="Cancel a job.",
+    description="It ends as `failed` with the code `Cancelled`. One that has written stops "
+    "before its next write, and its `result` says what it did.",
+    response_model=shapes.JobRecord,
+    response_description="Ended",
+    responses={
+        202: {"model": shapes.JobRecord, "description": "Stopped, and yet to report"},
+        **problems.documented(404, 409),
+    },
+)
+async def cancel_job(
+    caller: Planner, services: Shared, job_id: Annotated[str, Path(alias="id")], wait: Wait = 0
+) -> Response:
+    job = await run_in_threadpool(_cancel, services, caller, job_id)
+    job = await waiting.until_ended(services, job, wait)
+    return json_response(shapes.job_record(job), 200 if job.has_ended else 202)
 
 
 @router.get(

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from fleetcrew.kube import times
 from fleetcrew.queue.job import Job, State
+from fleetcrew.state.pauses import Pause
 from fleetcrew.validation import Model
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -76,6 +77,7 @@ class Triggered(Model):
 
 class PauseReason(Model):
     reason: Annotated[str, Field(max_length=1000)] | None = None
+    lasts: str | None = Field(None, alias="for")
 
 
 class PauseEntry(Model):
@@ -85,12 +87,16 @@ class PauseEntry(Model):
     by: str
     at: str | None
     reason: str | None
+    until: str | None
+    """When it ends by itself. For a pause by `maintenanceWindows`, when the next one opens."""
 
 
 class PauseState(Model):
     paused: bool
     """Whether any of the writes asked about is paused in the cluster, or the fleet, asked about."""
     pauses: list[PauseEntry]
+    resumed: list[PauseEntry] = []
+    """Only in the answer to a DELETE: the pauses that it has ended."""
 
 
 class WrittenObject(Model):
@@ -151,6 +157,10 @@ class LaunchList(Model):
 
 def moment(seconds: float | None) -> str | None:
     return times.rfc3339(seconds, precision="milliseconds") if seconds else None
+
+
+def pause_entry(pause: Pause) -> dict[str, Any]:
+    return {name: getattr(pause, name) for name in PauseEntry.model_fields}
 
 
 def job_summary(job: Job) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def _has_left(request: Request, name: str) -> bool:
 
 
 def _state(
-    services: Services, caller: Caller, cluster: str | None, action: Action | None
+    services: Services, caller: Caller, cluster: str | None, action: Action | None, **more: object
 ) -> Response:
     def is_in_view(pause: pauses.Pause) -> bool:
         if pause.cluster is None:
@@ -53,7 +53,7 @@ def _state(
     in_force = pauses.in_force(services.redis, services.settings)
     shown = [pause for pause in in_force if action in (None, pause.action) and is_in_view(pause)]
     is_paused = any(pause.cluster in (None, cluster) for pause in shown)
-    return json_response({"paused": is_paused, "pauses": shown})
+    return json_response({"paused": is_paused, "pauses": [*map(shapes.pause_entry, shown)], **more})
 
 
 def _show(
@@ -71,13 +71,23 @@ async def _pause(
     request: Request,
     action: Action | None = None,
     reason: Annotated[str | None, Query(max_length=1000, description="Or in a JSON body.")] = None,
+    lasts: Annotated[
+        str | None, Query(alias="for", description="Such as 2h. Or in a JSON body.")
+    ] = None,
 ) -> Response:
     cluster, actions = _cluster(caller, request, changes=True), [action] if action else ACTIONS
     if body := await bodies.of_hook(request, services.settings):
         given = bodies.decoded(body, object, services.settings)
-        reason = validation.parse(shapes.PauseReason, given).reason or reason
-    await run_in_threadpool(pauses.pause, services.redis, cluster, actions, caller.sender, reason)
-    log.warning("writes.paused", cluster=cluster, actions=actions, by=caller.sender)
+        asked = validation.parse(shapes.PauseReason, given)
+        reason, lasts = asked.reason or reason, lasts if asked.lasts is None else asked.lasts
+    with within("for"):
+        seconds = None if lasts is None else times.span_seconds(lasts)
+    await run_in_threadpool(
+        pauses.pause, services.redis, cluster, actions, caller.sender, reason, seconds
+    )
+    log.warning(
+        "writes.paused", cluster=cluster, actions=actions, by=caller.sender, seconds=seconds
+    )
     return await run_in_threadpool(_state, services, caller, cluster, action)
 
 
@@ -88,9 +98,9 @@ def _resume(
     action: Action | None = None,
 ) -> Response:
     cluster, actions = _cluster(caller, request, changes=True), [action] if action else ACTIONS
-    pauses.resume(services.redis, cluster, actions)
+    ended = pauses.resume(services.redis, cluster, actions)
     log.warning("writes.resumed", cluster=cluster, actions=actions, by=caller.sender)
-    return _state(services, caller, cluster, action)
+    return _state(services, caller, cluster, action, resumed=[*map(shapes.pause_entry, ended)])
 
 
 for _method, _endpoint, _summary in (

@@ -2,12 +2,9 @@
 
 import logging
 import re
-from datetime import UTC, datetime
-
-from croniter import croniter
 
 from fleetcrew.errors import JobError, invalid, quoted
-from fleetcrew.kube import quantity, times
+from fleetcrew.kube import cron, quantity, times
 from fleetcrew.planning.pools import Budget, NodePool
 
 _UNLIMITED = 2**31
@@ -38,5 +35,4 @@ def _is_active(budget: Budget, now: float) -> bool:
         return True
     if (seconds := times.duration_seconds(budget.duration)) is None:
         raise invalid("a `schedule` needs a `duration` such as 8h")
-    since = datetime.fromtimestamp(now - seconds, UTC)
-    return bool(croniter(budget.schedule, since).get_next(float) <= now)
+    return cron.Periods(budget.schedule, seconds).current_end(now) is not None

@@ -12,6 +12,7 @@ NOTHING = "fleetcrew:nothing"  # never exists, so a write to it changes nothing
 JOB = "fleetcrew:job:"  # hash; expires once the job has ended
 REQUEST = "fleetcrew:request:"  # JSON; goes when the job ends
 PARTS = "fleetcrew:parts:"  # per fleet job: each cluster's outcome; goes when the job ends
+CANCELLED = "fleetcrew:cancelled:"  # per job: by whom; expires, and may outlive the record
 JOBS = "fleetcrew:jobs"  # ids by microsecond of creation
 ENDED = "fleetcrew:ended"  # ids by when their record expires
 SIZES = "fleetcrew:sizes"  # id to the bytes of its ended record

@@ -88,7 +88,7 @@ def finish(
     outcome: bytes | JobError,
     ending_lease: str | None = None,
 ) -> bool:
-    """Store a result or a failure. False if the job already had one, which then stands."""
+    """Store a result or a failure. False if an earlier one, or a cancellation, stands instead."""
     error = outcome if isinstance(outcome, JobError) else None
     won = until_it_works(
         lambda: _finish(

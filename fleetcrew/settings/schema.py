@@ -14,6 +14,7 @@ from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted
 from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.settings import redis_address
+from fleetcrew.settings.maintenance import MaintenanceWindow
 from fleetcrew.validation import FromKube, Model, checked
 
 MIB = 1 << 20
@@ -116,6 +117,7 @@ class Cluster(Model):
     snapshot: FilePath | None = None
     labels: dict[str, str] = {}
     allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
+    maintenance_windows: list[MaintenanceWindow] = []
     instance_types: FilePath | None = None
     provider: Provider | None = None
     metrics: Metrics = Metrics.model_construct()

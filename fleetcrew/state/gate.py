@@ -1,7 +1,8 @@
 """The gate that every write to a cluster passes.
 
-One script checks the pause, runs the action's own guard and opens the audit entry, so that none
-of them can be out of date when the write is sent. While Redis is unreachable, it waits.
+One script checks for a cancellation, a pause and the end of the maintenance window, runs the
+action's own guard and opens the audit entry, so that none of them can be out of date when the
+write is sent. While Redis is unreachable, it waits.
 """
 
 import uuid
@@ -13,14 +14,16 @@ import redis
 import structlog
 
 from fleetcrew.errors import JobError
-from fleetcrew.queue import maxmemory
+from fleetcrew.queue import cancellation, maxmemory
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.settings import Cluster, Settings
-from fleetcrew.state import audit, pauses
+from fleetcrew.state import audit, clock, pauses
 from fleetcrew.state.pauses import Action, Pause
 
 log = structlog.get_logger(__name__)
+
+_check = Script("admit", package=__package__)
 
 
 def guard(name: str) -> Script:
@@ -52,34 +55,62 @@ class Gate:
     """Asked before each write, since `settings` and `cluster` are those of the job's start."""
     serves_departed: bool = False
     """Whether it admits writes to a cluster that has left the fleet."""
+    heeds_windows: bool = True
+    """False for writes that finish what was begun while a maintenance window was open."""
 
     def check(self) -> None:
-        """Raise Forbidden or Paused. Enough for a dry run, which leaves no trail."""
-        self._as_of_now()._check_settings()
-        stored: Any = until_it_works(lambda: self.client.hmget(pauses.KEY, self._pause_fields))
-        for entry in filter(None, stored):
-            raise self._paused(pauses.decoded(entry))
+        """Raise Forbidden, Paused or Cancelled. Enough for a dry run, which leaves no trail."""
+        self._pass(_check, {})
+
+    def commit(self) -> None:
+        """As `check`. From here on the job, if it is cancelled, must report what it has begun."""
+        self._pass(_check, {"commits": True})
 
     def admit(self, write: Write, script: Script, *values: bytes, **options: Any) -> str | None:
         """None if the write may go now; else the guard's objection. Raises as `check` does."""
-        gate = {
-            "pauses": pauses.KEY,
-            "pause_fields": self._pause_fields,
+        trail = {
             "index": audit.INDEX.key,
             "id": self._entry_id(write),
             "record": audit.INDEX.record_prefix + self._entry_id(write),
             "entry": self._entry(write) | {"outcome": audit.UNKNOWN},
             "kept_ms": milliseconds(audit.KEPT_SECONDS),
         }
+        return self._pass(script, trail, *values, **options)
+
+    def is_outside_windows(self) -> bool:
+        return isinstance(self._as_of_now()._window(), Pause)
+
+    def _pass(
+        self, script: Script, more: dict[str, Any], *values: bytes, **options: Any
+    ) -> str | None:
+        gate = more | {"job": self.job, "pauses": pauses.KEY, "pause_fields": self._pause_fields}
 
         def attempt() -> Any:
-            self._as_of_now()._check_settings()  # they may change while Redis is away
-            return script(self.client, *values, gate=gate, **options)
+            current = self._as_of_now()  # the settings may change while Redis is away
+            current._check_settings()
+            return script(self.client, *values, gate=gate | current._window_limit(), **options)
 
         verdict, detail = until_it_works(attempt)
-        if verdict == b"paused":
-            raise self._paused(pauses.decoded(detail))
+        match verdict:
+            case b"cancelled":
+                raise cancellation.error(detail.decode())
+            case b"paused":
+                raise self._paused(pauses.decoded(detail))
+            case b"closing":  # that window has ended meanwhile, but another may be open
+                return self._pass(script, more, *values, **options)
         return str(detail.decode()) if verdict == b"refused" else None
+
+    def _window_limit(self) -> dict[str, int]:
+        """Raises Paused if no window is open."""
+        window = self._window() if self.heeds_windows and not self.is_dry_run else None
+        if isinstance(window, Pause):
+            raise self._paused(window)
+        return {"open_until_ms": milliseconds(window)} if window else {}
+
+    def _window(self) -> Pause | float | None:
+        if not pauses.has_windows(self.cluster, self.action):
+            return None
+        return pauses.window(self.cluster, self.action, clock.now_through_outages(self.client))
 
     def record(self, write: Write, outcome: str, message: str = "") -> None:
         log.info("action", **self._entry(write), outcome=outcome, message=message)
@@ -127,7 +158,9 @@ class Gate:
             else ""
         )
         where = pause.cluster or "the fleet"
-        return JobError(f"{self.action} is paused in {where} by {pause.by}{why}{hint}", "Paused")
+        until = f" until {pause.until}" if pause.until else ""
+        message = f"{self.action} is paused in {where}{until} by {pause.by}{why}{hint}"
+        return JobError(message, "Paused")
 
     def _entry_id(self, write: Write) -> str:
         """The same in every try of a job, so that a later try completes the entry of an earlier."""

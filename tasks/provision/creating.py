@@ -13,7 +13,9 @@ from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.launching.set_aside import Strike
 from fleetcrew.providers.base import InsufficientCapacityError, ProviderError, RetryableError
+from fleetcrew.queue import cancellation
 from fleetcrew.queue.channel import Delivery, Outcome, Receiver
+from fleetcrew.queue.connection import until_it_works
 from fleetcrew.state import audit
 from fleetcrew.state.gate import Gate, Write
 
@@ -109,9 +111,13 @@ def _refused(
     launcher.blame(launch, [Strike("offering", launch.offering, f"a create failed: {error}")])
     failed = _fail(launcher, launch, error.code, str(error), was_tried=was_tried)
     # Any other cause, such as a wrong login, may fail every offering. The sweep sets that pace.
-    if isinstance(error, InsufficientCapacityError):
+    if isinstance(error, InsufficientCapacityError) and not _is_cancelled(gate):
         launcher.plan_again("Launch", gate.sender)
     return failed
+
+
+def _is_cancelled(gate: Gate) -> bool:
+    return until_it_works(lambda: cancellation.is_asked_for(gate.client, gate.job))
 
 
 def _fail(

@@ -33,8 +33,8 @@ class Launcher:
         self.settings = self.cluster.provider
         self.live = job.context.live(self.cluster)
         self.gate = job.gate(cluster, "launch")
-        self.upkeep_gate = dataclasses.replace(self.gate, serves_departed=True)
-        """For every write but a purchase."""
+        self.upkeep_gate = dataclasses.replace(self.gate, serves_departed=True, heeds_windows=False)
+        """For every write but a purchase: machines finish joining or leaving in a closed window."""
         self.launches = Launches(job.redis, cluster, job.id)
 
     @cached_property

@@ -59,6 +59,7 @@ def _order(request: ProvisionRequest, launcher: Launcher) -> Order:
     ids = [uuid.uuid4().hex for _ in result.nodes]
     order = Order(result, launch.of_plan(result, ids, offers, shared.now()))
     if order.launches:
+        launcher.gate.commit()
         shared.begin(order)
     return order
 

@@ -115,6 +115,8 @@ def _advance_all(
     empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
     has_cordoned = False
     for launch, facts in inventory.facts(launches, timeouts, empty_since):
+        if facts.may_disrupt and launcher.upkeep_gate.is_outside_windows():
+            facts = dataclasses.replace(facts, may_disrupt=False)
         if Action.CORDON in _advance(launcher, launch, facts) and facts.node:
             inventory.begin_disruption(facts.node)
             has_cordoned = True

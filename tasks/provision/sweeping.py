@@ -38,5 +38,6 @@ def _restart_consumers(launcher: Launcher) -> None:
 def _sweep(launcher: Launcher) -> None:
     launcher.upkeep_gate.check()
     reconciling.reconcile(launcher, will_buy=False)
-    if launcher.settings.mode == "Launch" and any(pod.awaits_node for pod in launcher.pods):
+    may_buy = launcher.settings.mode == "Launch" and not launcher.upkeep_gate.is_outside_windows()
+    if may_buy and any(pod.awaits_node for pod in launcher.pods):
         launcher.plan_again("Launch", launcher.job.sender)

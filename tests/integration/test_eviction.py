@@ -327,7 +327,7 @@ def test_a_pause_stops_a_running_job_after_what_it_has_done(service, proxy, kube
 
     node = relieve(service, hot)
 
-    assert service.cli("resume", "east").stdout == "Nothing is paused there.\n"
+    assert service.cli("resume", "east").stdout.endswith("Nothing is paused there.\n")
     assert (node["outcome"], names(node["victims"]), reasons(node)) == (
         "Aborted",
         ["first"],

@@ -202,3 +202,49 @@ def test_a_node_that_someone_protects_during_the_sweep_stays(scene, kube, cleanu
     assert [node["spec"].get("unschedulable") for node in scene.nodes()] == [None]
     listings = [asked.path for asked in proxy.asked if asked.path.startswith("/api/v1/nodes?")]
     assert sorted("labelSelector" in path for path in listings) == [False, True], "all, and kwok's"
+
+
+def test_a_cancelled_launch_buys_no_more_and_its_machines_join_in_a_closed_window(scene, cleanup):
+    """A consumer has 32 creates under way at most, so two wait behind those that are held."""
+    proxy, is_cancelled = scene.behind_a_proxy(cleanup), threading.Event()
+    scene.pool(limits={"cpu": "1000"})
+    scene.stuck_pods(*range(34))
+    scene.configure(sweepSeconds=86400)
+    service, client = scene.service, scene.service.redis.client
+    service.start_gateway()
+    worker = service.start_worker("-c", 2)
+    proxy.fault = lambda asked: asked.method == "POST" and not is_cancelled.wait(120)
+    client.set("fleetcrew:planner:east", "another planner", ex=600)
+    postponed = scene.submit()["id"]
+    until(lambda: client.hexists(f"fleetcrew:job:{postponed}", "postponed"))
+    assert service.client.cancel(postponed)["error"]["code"] == "Cancelled"
+    client.delete("fleetcrew:planner:east")
+    job = scene.submit()
+    until(lambda: sum(asked.method == "POST" for asked in proxy.asked) == 32)
+
+    assert service.client.cancel(job["id"])["state"] == "running"
+    is_cancelled.set()
+    ended = service.ended(job)
+
+    errors = [each["error"]["code"] for each in ended["result"]["launches"] if each["error"]]
+    assert (ended["error"]["code"], errors) == ("Cancelled", ["Cancelled"] * 2)
+    assert len(scene.nodes()) == 32
+    stored = {k: json.loads(v) for k, v in client.hgetall("fleetcrew:launches:east").items()}
+    failed = {name for name, launch in stored.items() if launch["state"] == "Failed"}
+    assert len(failed) == 2
+    assert failed.isdisjoint(client.hkeys("fleetcrew:reserved:east"))
+    assert service.client.run("provision", {"cluster": "east"})["summary"]["newNodes"] == 2
+
+    worker.stop()
+    settings = json.loads(service.config.read_text())
+    hour = (time.gmtime().tm_hour + 12) % 24
+    window = {"actions": ["launch"], "schedule": f"0 {hour} * * *", "duration": "1h"}
+    settings["clusters"][0]["maintenanceWindows"] = [window]
+    settings["clusters"][0]["provider"] |= {"sweepSeconds": 1, "mode": "Launch"}
+    service.config.write_text(json.dumps(settings))
+    client.delete(*client.keys("fleetcrew:schedule:*"), "none")
+    service.start_worker("-c", 2)
+
+    until(lambda: scene.actions().count("Initialized") == 32, interval=0.3)
+    assert service.outcome(scene.submit())[0] == "Paused"
+    assert len(scene.nodes()) == 32

@@ -1,6 +1,7 @@
 """An empty node goes within its pool's budgets, and never once it is back at work."""
 
 import contextlib
+import json
 import time
 
 import pytest
@@ -83,6 +84,26 @@ def test_a_pools_budgets_set_the_pace(scene, kube):
     assert [sweep(), sweep(), sweep()] == [(7, 2), (5, 0), (5, 1)]
     allow("0")
     assert sweep() == (5, 0)
+
+
+def test_a_closed_window_begins_no_removal_and_takes_a_cordon_back(scene):
+    scene.pool()
+    scene.stuck_pods("x")
+    scene.configure()
+    steps = Stepper(scene)
+    steps.launch()
+    leave_empty(scene, steps)
+    steps.sweep()
+    assert cordoned(scene)
+    age_cordons(scene)
+    settings, hour = json.loads(scene.service.config.read_text()), (time.gmtime().tm_hour + 12) % 24
+    window = {"actions": ["launch"], "schedule": f"0 {hour} * * *", "duration": "1h"}
+    settings["clusters"][0]["maintenanceWindows"] = [window]
+    scene.service.config.write_text(json.dumps(settings))
+
+    for _ in range(2):
+        Stepper(scene).sweep()
+        assert (len(scene.nodes()), cordoned(scene)) == (1, [])
 
 
 @pytest.mark.parametrize("freezes", ["after its gate", "as its request leaves"])

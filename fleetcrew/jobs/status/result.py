@@ -60,6 +60,7 @@ class StatusResult(Record, frozen=True, kw_only=True, omit_defaults=True):
     node_summary: NodeSummary | None = None
     resource_summary: ResourceSums | None = None
     ungraded_nodes: list[UngradedNode] | None = None
+    cordoned_nodes: list[str] = []
 
     @property
     def unmet(self) -> list[ClusterCondition]:

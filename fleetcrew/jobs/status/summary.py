@@ -72,6 +72,7 @@ class ResourceSummary:
                 ],
             ),
             ungraded_nodes=[UngradedNode(name, reason) for name, reason in self._ungraded.items()],
+            cordoned_nodes=[node.name for node in self._nodes if node.spec.unschedulable],
         )
 
 

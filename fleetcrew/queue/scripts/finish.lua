@@ -18,7 +18,25 @@ if not state or has_ended(state) then
   return 0
 end
 
-if given.code then
+-- A cancelled job fails whatever its outcome. If it has written, its result says what it did.
+local cancelled_by = redis.call('GET', KEY.CANCELLED .. given.id)
+local code = cancelled_by and 'Cancelled' or given.code
+if cancelled_by then
+  local message = 'the job was cancelled by ' .. cancelled_by
+  local has_written = redis.call('HEXISTS', record, 'hasWritten') == 1
+  if has_written and not given.code then
+    redis.call('HSET', record, 'result', outcome)
+    message = message .. '; its result says what it did'
+  else
+    if has_written then
+      message = message .. '; `fleetcrew actions` lists what it did'
+    end
+    given.code, outcome = code, message
+  end
+  redis.call('HSET', record, 'state', 'failed', 'code', code, 'message', message)
+  -- A try that still runs must find the mark, even if the record is dropped.
+  redis.call('PEXPIRE', KEY.CANCELLED .. given.id, started_at and 24 * 3600 * 1000 or 0)
+elseif given.code then
   redis.call('HSET', record, 'state', 'failed', 'code', given.code, 'message', outcome)
 else
   redis.call('HSET', record, 'state', 'succeeded', 'result', outcome)
@@ -44,7 +62,7 @@ elseif part_of then
   gather(part_of, cluster, given.code, outcome)
 end
 
-if schedule and not given.code and redis.call('EXISTS', schedule) == 1 then
+if schedule and not code and redis.call('EXISTS', schedule) == 1 then
   forget_ended(redis.call('HGET', schedule, 'kept') or '')
   redis.call('HSET', schedule, 'kept', given.id)
 end
@@ -59,7 +77,7 @@ if not is_call then
   end
 end
 
-redis.call('HINCRBY', KEY.COUNTS, 'jobs|' .. kind .. '|' .. (given.code or 'succeeded'), 1)
+redis.call('HINCRBY', KEY.COUNTS, 'jobs|' .. kind .. '|' .. (code or 'succeeded'), 1)
 if started_at then
   local took, bucket = math.max(now - started_at, 0), 1
   while given.buckets_ms[bucket] and took > given.buckets_ms[bucket] do
@@ -70,4 +88,4 @@ if started_at then
 end
 redis.call('PUBLISH', KEY.ENDINGS, given.id)
 end_own_lease()
-return 1
+return cancelled_by and 0 or 1
