@@ -5,13 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import msgspec
 import redis
 import structlog
 from fastapi import APIRouter, Request, Response
 
 from fleetcrew.documents import json_text
 from fleetcrew.errors import JobError, invalid
-from fleetcrew.gateway import access, bodies, problems, submission, triggers
+from fleetcrew.gateway import access, bodies, problems, sparse_log, submission, triggers
 from fleetcrew.gateway.services import Services, Shared, json_response
 from fleetcrew.kube.fields import Fields
 from fleetcrew.queue import connection, intake
@@ -29,22 +30,41 @@ _queuers = ThreadPoolExecutor(2, "admission")
 _room = threading.Semaphore(10_000)
 
 
+class _Named(msgspec.Struct):
+    uid: str | None = None
+
+
+class _NamedReview(msgspec.Struct):
+    request: _Named | None = None
+
+
 async def _review(services: Shared, request: Request) -> Response:
     services.tokens.require_hook("trigger")
+    try:
+        sender, cluster = _sender_and_cluster(services, request)
+    except JobError as error:
+        sparse_log.warning("admission.ignored", code=error.code)
+        body = await bodies.of_stranger(request, services.settings)
+        named = bodies.decoded(body, _NamedReview, services.settings).request
+        return _allowed(named.uid if named else None)
     body = await bodies.of_hook(request, services.settings)
     asked = Fields(bodies.decoded(body, dict[str, Any], services.settings)).at("request")
-    if not (uid := asked.text("uid")):
-        raise invalid("body: an AdmissionReview needs `request.uid`")
+    allowed = _allowed(asked.text("uid"))
     try:
-        _consider(services, request, asked)
+        _consider(services, sender, cluster, asked)
     except JobError as error:
-        log.warning("admission.ignored", code=error.code)
+        sparse_log.warning("admission.ignored", code=error.code)
+    return allowed
+
+
+def _allowed(uid: str | None) -> Response:
+    if not uid:
+        raise invalid("body: an AdmissionReview needs `request.uid`")
     envelope = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
     return json_response(envelope | {"response": {"uid": uid, "allowed": True}})
 
 
-def _consider(services: Services, request: Request, asked: Fields) -> None:
-    sender, cluster = _sender_and_cluster(services, request)
+def _consider(services: Services, sender: str, cluster: Cluster, asked: Fields) -> None:
     resource, pod = asked.at("resource"), asked.at("object")
     if asked.flag("dryRun") or asked.text("subResource") or resource.text("group"):
         return

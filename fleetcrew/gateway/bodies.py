@@ -13,7 +13,7 @@ from fleetcrew.documents import json_text
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted, within
 from fleetcrew.gateway import in_flight
-from fleetcrew.gateway.connections import SLOWEST_BYTES_PER_SECOND
+from fleetcrew.gateway.connections import SLOWEST_BYTES_PER_SECOND, STOP_SERVING
 from fleetcrew.gateway.problems import BodyError
 from fleetcrew.settings import Settings
 
@@ -37,7 +37,7 @@ def require_json(request: Request) -> None:
         raise BodyError(f"Content-Type: send application/json, not {quoted(media_type)}", 415)
 
 
-async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
+async def read(request: Request, limit_bytes: int, setting: str, budget: str = "") -> bytearray:
     if request.headers.get("Content-Encoding", "identity").lower() != "identity":
         raise BodyError("Content-Encoding: send the body uncompressed", 415)
     too_large = BodyError(
@@ -45,7 +45,7 @@ async def read(request: Request, limit_bytes: int, setting: str) -> bytearray:
     )
     if int(request.headers.get("Content-Length", 0)) > limit_bytes:
         raise too_large
-    body, share = bytearray(), in_flight.Share(request.scope, limit_bytes, setting)
+    body, share = bytearray(), in_flight.Share(request.scope, limit_bytes, budget or setting)
     async for chunk in _in_time(request):
         if len(body) + len(chunk) > limit_bytes:
             raise too_large
@@ -76,6 +76,12 @@ async def _in_time(request: Request) -> AsyncIterator[bytes]:
 
 async def of_hook(request: Request, settings: Settings) -> bytearray:
     return await read(request, settings.max_hook_body_bytes, "maxHookBodyBytes")
+
+
+async def of_stranger(request: Request, settings: Settings) -> bytearray:
+    """A hook's body from a client without a token, which takes no room from those with one."""
+    request.scope["state"][STOP_SERVING]()
+    return await read(request, settings.max_hook_body_bytes, "maxHookBodyBytes", "strangers")
 
 
 def decoded(body: bytearray, shape: type[T], settings: Settings) -> T:

@@ -19,6 +19,8 @@ import structlog
 from fleetcrew.gateway.services import Services
 
 SLOWEST_BYTES_PER_SECOND = 1024
+STOP_SERVING = "stop_serving"
+"""In a request's state: a function after which its connection can be dropped as a waiting one."""
 
 # For Redis, the settings' files and the sockets that are being closed.
 _FILES_KEPT_FREE = 128

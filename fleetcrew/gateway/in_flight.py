@@ -28,15 +28,15 @@ class _Budget:
         self.freed = asyncio.Event()
 
 
-# One for each setting that limits a body, so that uploads of snapshots hold up no webhook.
+# Several, so that uploads of snapshots hold up no webhook, and strangers hold up nobody.
 _budgets: defaultdict[str, _Budget] = defaultdict(_Budget)
 
 
 class Share:
     """One request's part of a budget, held until `release`."""
 
-    def __init__(self, scope: Scope, limit_bytes: int, setting: str) -> None:
-        self._budget = _budgets[setting]
+    def __init__(self, scope: Scope, limit_bytes: int, budget: str) -> None:
+        self._budget = _budgets[budget]
         self._budget_bytes = max(limit_bytes, _LEAST_BUDGET_BYTES)
         self._held_bytes = 0
         scope["state"][_SHARE] = self

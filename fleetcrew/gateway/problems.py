@@ -4,7 +4,6 @@ from http import HTTPStatus
 from typing import Any
 
 import redis
-import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
@@ -12,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fleetcrew.errors import JobError, quoted
+from fleetcrew.gateway import sparse_log
 from fleetcrew.queue import connection
 
 MEDIA_TYPE = "application/problem+json"
@@ -29,8 +29,6 @@ _HEADERS = {
     401: {"WWW-Authenticate": 'Basic realm="fleetcrew", Bearer realm="fleetcrew"'},
     503: {"Retry-After": "5"},
 }
-
-log = structlog.get_logger(__name__)
 
 
 class Problem(BaseModel):
@@ -75,7 +73,7 @@ async def _refuse(_request: Request, error: Exception) -> Response:
         case JobError():
             return answer(_STATUSES.get(error.code, 500), error.code, error.message)
         case redis.RedisError():
-            log.warning("redis.unreachable", cause=connection.described(error))
+            sparse_log.warning("redis.unreachable", cause=connection.described(error))
             detail = f"Redis is not available ({type(error).__name__}); try again shortly"
             return answer(503, "Unavailable", detail)
         case RequestValidationError():

@@ -8,7 +8,7 @@ from starlette.types import Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from fleetcrew.gateway import extender, problems
-from fleetcrew.gateway.connections import Connection, Connections
+from fleetcrew.gateway.connections import STOP_SERVING, Connection, Connections
 
 _MAX_HEAD_BYTES = 32 << 10
 # As Python objects, many short fields or requests take a hundred times their bytes.
@@ -98,12 +98,16 @@ class Protocol(HttpToolsProtocol):
         self.transport.write(problems.as_bytes(status, detail))
         self.transport.close()
 
+    def _wait_for_client(self, bytes_to_read: int = 0) -> None:
+        if self.parser is not None:  # else the connection is lost
+            self._all.wait_for(self._own, bytes_to_read)
+
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def answer(message: Message) -> None:
-            if self.parser is not None:  # else the connection is lost
-                self._all.wait_for(self._own, len(message.get("body", b"")))
+            self._wait_for_client(len(message.get("body", b"")))
             await send(message)
 
+        scope["state"][STOP_SERVING] = self._wait_for_client
         is_lost = self.parser is None
         if is_lost or self._all.serve(self._own) or scope["path"] == "/healthz":
             await self._routes(scope, receive, answer)

@@ -128,6 +128,16 @@ def test_half_sent_requests_and_handshakes_stop_neither_healthz_nor_an_upload(se
     until(lambda: "gateway.clients_refused" in service.gateway.log)
 
 
+def test_admission_reviews_without_a_token_take_no_room_and_fill_no_log(service, connect):
+    review = b"POST /v1/hooks/admission HTTP/1.1\r\nContent-Length: 25\r\n\r\n"
+    flood = [connect(service.port, review) for _ in range(FILES)]
+    until_closed(flood[100])
+
+    assert answers(f"{service.url}/readyz")
+    assert connect(service.port, review + b'{"request": {"uid": "1"}}').recv(12) == b"HTTP/1.1 200"
+    assert service.gateway.log.count("admission.ignored") <= 2
+
+
 def test_long_polls_leave_room_for_healthz(service, connect):
     job = service.http("POST", "/v1/jobs/status", json={"objects": []}).json()
     poll = head(service, f"GET /v1/jobs/{job['id']}?wait=60")
