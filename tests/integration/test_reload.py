@@ -119,7 +119,7 @@ def test_a_running_job_is_stopped_at_its_next_write(scene, cleanup):
     [east] = json.loads(service.config.read_text())["clusters"]
     until(lambda: service.metrics().get('fleetcrew_jobs_total{kind="launch",outcome="succeeded"}'))
 
-    def launched_while_changing(**keys):
+    def refusal_after(**keys):
         """The change comes after the job has passed the gate's first check."""
         waiting = [keys]
 
@@ -129,11 +129,15 @@ def test_a_running_job_is_stopped_at_its_next_write(scene, cleanup):
             return False
 
         proxy.fault = fault
-        return [launch["error"]["code"] for launch in scene.launch()["launches"]]
+        error = service.ended(scene.submit())["error"]
+        assert not waiting
+        return error["message"]
 
-    assert launched_while_changing(paused=True) == ["Paused"]
+    assert "is paused" in refusal_after(paused=True)
     change(service, paused=False)
-    assert launched_while_changing(clusters=[east | {"allow": []}]) == ["Forbidden"]
+    assert "does not permit" in refusal_after(clusters=[east | {"allow": []}])
+    change(service, clusters=[east])
+    assert "has left the fleet" in refusal_after(clusters=[])
     assert scene.nodes() == []
 
 
