@@ -16,7 +16,7 @@ import urllib3
 from kubernetes.client import Configuration
 from kubernetes.config import incluster_config, kube_config
 
-from fleetcrew.clusters import exec_plugin, kubeconfig, oidc, proxies, refreshing
+from fleetcrew.clusters import exec_plugin, header_deadline, kubeconfig, oidc, proxies, refreshing
 from fleetcrew.clusters.failures import LoginError
 from fleetcrew.errors import hint, quoted
 from fleetcrew.settings import Cluster
@@ -186,4 +186,5 @@ def _session(
     server = re.sub(r"(?<=://)[^/]*@", "", server)  # it is quoted in messages
     named = {"server_hostname": name} if (name := configuration.tls_server_name) else {}
     pool = proxies.pool(server, proxy_url, tls, maxsize=_CONNECTIONS_KEPT, **named)
+    header_deadline.impose(pool)
     return Session(server, pool, headers, valid_until)

@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from fleetcrew.clusters.api_server import ApiServer
+from fleetcrew.clusters.failures import SilenceError
 from fleetcrew.queue import connection
-from fleetcrew.settings import Settings
+from fleetcrew.settings import Cluster, Settings
 from fleetcrew.state.silences import Silences
 from tests.support import witness as witnessing
 from tests.support.silence import SilentClusters
@@ -131,3 +133,11 @@ class TestTheSharedState:
         client.hincrby("fleetcrew:silence:east", "probedAt", HOUR * 1000)
 
         assert silences.of("east") is None
+
+
+def test_headers_that_drip_end_at_the_requests_timeout(tmp_path):
+    with SilentClusters(tmp_path, 5) as silent:
+        [dripping] = (each for each in silent.clusters if "dripping-headers" in each["name"])
+        server = ApiServer(Cluster(**dripping), timeout_seconds=0.5, deadline=float("inf"))
+        with pytest.raises(SilenceError, match="no answer"):
+            server.read("/version")
