@@ -7,6 +7,7 @@ import msgspec
 from fastapi import Depends, Response
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
+from redis import Redis
 
 from fleetcrew.clusters import fleet, kubeconfig
 from fleetcrew.documents import files
@@ -23,6 +24,9 @@ from fleetcrew.state import notices
 
 # A Redis that has gone silent is reported as down after this long.
 _REDIS_TIMEOUT_SECONDS = 2
+# A busy Redis takes longer than that to receive and store a large request.
+_LARGE_BYTES = 8 << 20
+_LARGE_TIMEOUT_SECONDS = 30
 
 
 class Services:
@@ -36,8 +40,12 @@ class Services:
         self._built_from: object = None
         reloader.follow(self._reload)
         self.redis = connection.connect(settings, _REDIS_TIMEOUT_SECONDS)
+        self._patient_redis = connection.connect(settings, _LARGE_TIMEOUT_SECONDS)
         self.requirements = Requirements(self.redis, settings)
         self.notifier = Notifier(self.redis)
+
+    def redis_for(self, request: bytes | bytearray) -> Redis:
+        return self._patient_redis if len(request) > _LARGE_BYTES else self.redis
 
     def broken_files(self) -> set[Subject]:
         """The kinds of file that this gateway, or any worker, cannot reload."""

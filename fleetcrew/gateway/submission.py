@@ -50,7 +50,7 @@ def permitted(
 
 
 def queue(services: Services, job: intake.NewJob) -> intake.Receipt:
-    receipt = intake.accept(services.redis, services.settings, job)
+    receipt = intake.accept(services.redis_for(job.request), services.settings, job)
     if receipt.queued:
         log.info("job.accepted", job=job.id, kind=job.kind, cluster=job.cluster, sender=job.sender)
     return receipt

@@ -1,6 +1,8 @@
 """Accepting jobs. A job is accepted once Redis holds its record and its message."""
 
+import contextlib
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -83,16 +85,19 @@ class Receipt(NamedTuple):
     """None if nothing was queued, because `id` is an earlier job or its slot was skipped."""
 
 
-def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
+@contextlib.contextmanager
+def refused_when_full() -> Iterator[None]:
+    """For the writes of new work, which must not wait for room as if through an outage."""
     try:
-        return _offer(client, settings, job)
+        yield
     except redis.ResponseError as error:
         if maxmemory.is_refusal(error):
             raise RedisFullError from None
         raise
 
 
-def _offer(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
+@refused_when_full()
+def accept(client: redis.Redis, settings: Settings, job: NewJob) -> Receipt:
     within = job.answer_within_seconds
     verdict, job_id, *created_at = _accept(
         client,

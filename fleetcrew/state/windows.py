@@ -19,6 +19,7 @@ def _key(cluster: str, mode: str) -> str:
     return f"fleetcrew:window:{cluster}:{mode}"
 
 
+@intake.refused_when_full()
 def trigger(
     client: redis.Redis, settings: Settings, cluster: Cluster, *, uid: str, mode: str, sender: str
 ) -> None:

@@ -1,12 +1,15 @@
 """A Redis that is full, and a token that would fill it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fleetcrew import JobError
 from fleetcrew.queue import connection, intake, tries
 from fleetcrew.runs import configured
+from fleetcrew.settings import Cluster
+from fleetcrew.state import windows
 from tests.support.objects import node
 from tests.support.waiting import until
 
@@ -132,3 +135,33 @@ def test_a_fleet_jobs_parts_and_their_results_count_for_its_token(make_service):
 
     other = intake.NewJob(kind="fit", request=b"1" * 1000, cluster=None, sender="token:west")
     assert intake.accept(client, shared, other).queued
+
+
+def test_a_full_redis_refuses_a_sweeps_new_plan_instead_of_holding_its_slot(make_service):
+    service = make_service()
+    settings = configured.load(None, {"FLEETCREW_REDIS_URL": service.redis.url})
+    cluster = Cluster.model_validate({"name": "east", "provider": {"kind": "kwok"}})
+    client = connection.connect(settings)
+    client.config_set("maxmemory", 1)
+
+    # A worker would repeat an error of Redis itself until the job's time is up.
+    with pytest.raises(JobError, match="maxmemory"):
+        windows.trigger(client, settings, cluster, uid="a", mode="Launch", sender="sweep")
+
+
+def test_a_large_request_waits_for_a_redis_that_is_slow_to_store_it(make_service):
+    service = make_service()
+    service.start_gateway()
+    redis = service.redis.client
+    redis.client_pause(600_000, all=False)
+
+    def has_waited():
+        return any("b" in each["flags"] and int(each["idle"]) > 3 for each in redis.client_list())
+
+    with ThreadPoolExecutor(1) as threads:
+        reply = threads.submit(service.http, "POST", "/v1/jobs/status", json=padded(9 << 20))
+        try:
+            until(lambda: reply.done() or has_waited())
+        finally:
+            redis.client_unpause()
+    assert reply.result().status == 202
