@@ -1,5 +1,6 @@
 """Refusals, as application/problem+json."""
 
+import traceback
 from http import HTTPStatus
 from typing import Any
 
@@ -66,7 +67,15 @@ def as_bytes(status: int, detail: str) -> bytes:
     return b"\r\n".join([*lines, b"", refusal.body])
 
 
+def _drop_locals(error: BaseException | None) -> None:
+    """An error is in a cycle with its frames, so a refused body would wait for the collector."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
 async def _refuse(_request: Request, error: Exception) -> Response:
+    _drop_locals(error)
     match error:
         case BodyError():
             return answer(error.status, error.code, error.message)
