@@ -1,5 +1,6 @@
 """Resource lists, and the whole units in which kube-scheduler counts them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,12 @@ Amounts = dict[str, int]
 """Scheduler units: millicores for cpu, whole units for everything else."""
 
 PODS = "pods"
+# By name, since some other resources that are called gpu count percents or bytes.
+_WHOLE_GPU = re.compile(r"(nvidia|amd)\.com/gpu|gpu\.intel\.com/(i915|xe)")
+
+
+def is_whole_gpu(name: str) -> bool:
+    return bool(_WHOLE_GPU.fullmatch(name))
 
 
 def is_hugepages(name: str) -> bool:

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted
 from fleetcrew.kube.selectors import LabelSelector
+from fleetcrew.planning.prices.rates import Rates
 from fleetcrew.settings import redis_address
 from fleetcrew.settings.maintenance import MaintenanceWindow
 from fleetcrew.validation import FromKube, Model, checked
@@ -119,6 +120,8 @@ class Cluster(Model):
     allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
     maintenance_windows: list[MaintenanceWindow] = []
     instance_types: FilePath | None = None
+    rates: Rates | None = None
+    node_group_label: Name | None = None
     provider: Provider | None = None
     metrics: Metrics = Metrics.model_construct()
     defaults: dict[str, dict[str, Any]] = {}
@@ -194,6 +197,9 @@ class Settings(Model):
     grafana_hmac_secret_file: FilePath | None = None
     grafana_signature_header: Name = "X-Grafana-Alerting-Signature"
     grafana_timestamp_header: Name | None = None
+
+    rates: Rates = Rates.model_construct()
+    node_group_label: Name | None = None
 
     paused: bool = False
     eviction_budget: Annotated[int, Field(ge=0)] = 50

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fleetcrew.jobs.status.result import ResourceSums
-from fleetcrew.kube import quantity, readable
+from fleetcrew.kube import quantity, readable, resources
 
 _FIRST_RESOURCES = ("cpu", "memory", "pods")
-# By name, since some other resources that are called gpu count percents or bytes.
-_WHOLE_GPU = re.compile(r"(nvidia|amd)\.com/gpu|gpu\.intel\.com/(i915|xe)")
 _PART_OF_A_GPU = re.compile(r"nvidia\.com/(mig-.+|gpu\.shared)")
 
 
@@ -61,7 +59,7 @@ class Usage:
 
     @property
     def is_whole_gpu(self) -> bool:
-        return bool(_WHOLE_GPU.fullmatch(self.resource))
+        return resources.is_whole_gpu(self.resource)
 
     @property
     def is_gpu(self) -> bool:

@@ -1,0 +1,1 @@
+"""What a node costs. `fleetcrew.prices` fetches the lists that are used here."""

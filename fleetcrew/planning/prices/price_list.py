@@ -1,0 +1,23 @@
+"""A cloud's public prices for one region, as they are cached."""
+
+from fleetcrew.kube.values import Value
+from fleetcrew.model.node_origin import Cloud
+
+
+class ListedType(Value, frozen=True):
+    """Hourly, in US dollars, for Linux. None for what the list does not say."""
+
+    on_demand: float | None = None
+    spot: float | None = None
+    cpus: float | None = None
+    memory_gib: float | None = None
+
+    def price(self, capacity_type: str) -> float | None:
+        return self.spot if capacity_type == "spot" else self.on_demand
+
+
+class PriceList(Value, frozen=True):
+    cloud: Cloud
+    region: str
+    fetched_at: float
+    types: dict[str, ListedType]
