@@ -6,6 +6,7 @@ from fleetcrew.planning import starting
 from fleetcrew.runs import manifests, provision
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.kinds import Kind
+from fleetcrew.runs.offers import catalog_of, offers_of
 
 
 def run(request: FitRequest, context: Context) -> FitResult:
@@ -16,8 +17,8 @@ def run(request: FitRequest, context: Context) -> FitResult:
     workload = reader.workload(Fields(request.workload, "workload"))
     types = request.instance_types
     if types is None:
-        types = provision.catalog_of(defaults, context) or []
-    offers = provision.offers_of([source], [t.offered_as(request.capacity_types) for t in types])
+        types = catalog_of(defaults, context) or []
+    offers = offers_of([source], [t.offered_as(request.capacity_types) for t in types])
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
     view = starting.as_started(view, offers, provision.now_in(defaults, source))
     options = defaults.options(avoids_failing_nodes=False)

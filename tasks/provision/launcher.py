@@ -15,7 +15,7 @@ from fleetcrew.model.pod import Pod
 from fleetcrew.providers.base import ProviderError, RetryableError
 from fleetcrew.queue import intake
 from fleetcrew.queue.connection import until_it_works
-from fleetcrew.runs import provision
+from fleetcrew.runs.offers import provider_of
 from fleetcrew.state import audit, launch_calls, set_aside, windows
 from fleetcrew.state.gate import Write
 from fleetcrew.state.launches import Launches
@@ -28,7 +28,7 @@ log = structlog.get_logger(__name__)
 class Launcher:
     def __init__(self, job: base.RunningJob, cluster: str) -> None:
         self.job, self.cluster = job, job.context.cluster(cluster)
-        self.provider = provision.provider_of(self.cluster, job.context)
+        self.provider = provider_of(self.cluster, job.context)
         assert self.cluster.provider
         self.settings = self.cluster.provider
         self.live = job.context.live(self.cluster)

@@ -18,7 +18,7 @@ from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL, NodePool
 from fleetcrew.providers.base import ProviderError
-from fleetcrew.runs import provision
+from fleetcrew.runs.offers import catalog_of
 from fleetcrew.state import set_aside
 
 from . import acting
@@ -86,7 +86,7 @@ def _catalog(launcher: Launcher) -> list[InstanceType]:
     """Only an adoption needs it, so a broken file must not stop the rest."""
     request = ProvisionRequest(cluster=launcher.cluster.name)
     try:
-        return provision.catalog_of(request, launcher.job.context) or []
+        return catalog_of(request, launcher.job.context) or []
     except JobError as error:
         if error.code != "InvalidRequest":
             raise
