@@ -12,12 +12,13 @@ from tests.support.witness import Witness
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# No test may find the developer's clusters, settings or gateway.
+# No test may find the developer's clusters, settings, gateway or price lists.
 for variable in list(os.environ):
     is_proxy = variable.lower() in ("http_proxy", "all_proxy")
     if is_proxy or variable.startswith(("FLEETCREW_", "KUBERNETES_", "FLOWER_", "CELERY_")):
         del os.environ[variable]
 os.environ["KUBECONFIG"] = os.devnull
+os.environ["FLEETCREW_PRICE_CACHE_DIR"] = f"{os.devnull}/prices"
 os.environ["no_proxy"] = "127.0.0.1,localhost"
 
 

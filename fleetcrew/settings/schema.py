@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from fleetcrew.documents.limits import DocumentLimits
 from fleetcrew.errors import invalid, quoted
 from fleetcrew.kube.selectors import LabelSelector
+from fleetcrew.planning.prices import money
 from fleetcrew.planning.prices.rates import Rates
 from fleetcrew.settings import redis_address
 from fleetcrew.settings.maintenance import MaintenanceWindow
@@ -177,6 +178,14 @@ class Extender(Model):
     client_ca_file: FilePath
 
 
+class PriceLists(Model):
+    update_daily: bool = False
+    aws_url: Url = "https://b0.p.awsstatic.com"
+    aws_spot_url: Url = "https://website.spot.ec2.aws.a2z.com/spot.json"
+    azure_url: Url = "https://prices.azure.com/api/retail/prices"
+    gcp_url: Url = "https://gcloud-compute.com/machine-types-regions.csv"
+
+
 class Settings(Model):
     model_config = pydantic.ConfigDict(allow_inf_nan=False)
 
@@ -198,6 +207,9 @@ class Settings(Model):
     grafana_signature_header: Name = "X-Grafana-Alerting-Signature"
     grafana_timestamp_header: Name | None = None
 
+    currency: Annotated[str, Field(pattern=r"^[A-Z]{3}$")] = money.DOLLARS
+    price_lists: PriceLists = PriceLists.model_construct()
+    price_cache_dir: FilePath | None = None
     rates: Rates = Rates.model_construct()
     node_group_label: Name | None = None
 

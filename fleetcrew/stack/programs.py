@@ -2,22 +2,18 @@
 
 import asyncio
 import fcntl
-import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from fleetcrew.errors import JobError
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fleetcrew")
+from fleetcrew.settings import folders
 
 
 def from_conda_forge(*packages: str) -> Path:
     """The folder with these packages' programs."""
-    prefix = cache_folder() / re.sub(r"[^a-z0-9.]+", "-", "-".join(packages)).strip("-.")
+    prefix = folders.cache() / re.sub(r"[^a-z0-9.]+", "-", "-".join(packages)).strip("-.")
     finished = prefix / ".installed"
     if not finished.exists():
         prefix.mkdir(parents=True, exist_ok=True)
@@ -33,7 +29,7 @@ def _install(packages: Sequence[str], prefix: Path) -> None:
     import rattler
 
     async def install() -> None:
-        cache = cache_folder() / "downloads"
+        cache = folders.cache() / "downloads"
         records = await rattler.solve(
             ["conda-forge"],
             packages,

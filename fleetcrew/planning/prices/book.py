@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from fleetcrew.kube import resources
-from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
+from fleetcrew.kube.labels import CAPACITY_TYPE, OS, ZONE
 from fleetcrew.model import node_origin
 from fleetcrew.model.node import Node
 from fleetcrew.planning.catalog import InstanceType
-from fleetcrew.planning.prices.price_list import PriceList
+from fleetcrew.planning.prices.money import DOLLARS
+from fleetcrew.planning.prices.money import PriceSource as PriceSource
+from fleetcrew.planning.prices.price_list import ListedType, PriceList
 from fleetcrew.planning.prices.rates import Parts, Rates
-
-PriceSource = Literal["catalog", "list", "rates"]
 
 _GPU_MODEL_LABELS = (
     "nvidia.com/gpu.product",
@@ -39,15 +39,28 @@ class PriceBook:
     catalog: Sequence[InstanceType] = ()
     lists: Sequence[PriceList] = ()
     rates: Rates = field(default_factory=Rates)
+    currency: str = DOLLARS
+    """Of every price in this book. A result gives it beside its `priceSource`."""
     warnings: Sequence[str] = ()
     """What a result that uses these prices should say of them."""
 
-    def of(self, node: Node) -> Price:
+    def of(self, node: Node) -> Price | None:
+        """None if the price is unknown, as for a virtual node, whose size is made up."""
+        if node_origin.is_virtual(node):
+            return None
         if (hourly := self._in_catalog(node)) is not None:
             return Price(hourly, "catalog")
-        if (hourly := self._listed(node)) is not None:
-            return Price(hourly, "list")
-        return Price(sum(self.parts_by_rates(node)), "rates")
+        if (hourly := self._listed(node)) is None:
+            return self._estimated(node)
+        if _is_billed_for_gpus_apart(node) and (gpus := self.parts_by_rates(node).gpu):
+            return Price(hourly + gpus, "rates")
+        return Price(hourly, "list")
+
+    def _estimated(self, node: Node) -> Price | None:
+        parts = self.parts_by_rates(node)
+        if self.currency != DOLLARS and not self.rates.are_own(with_gpus=parts.gpu > 0):
+            return None
+        return Price(sum(parts), "rates") if any(parts) else None
 
     def parts_by_rates(self, node: Node) -> Parts:
         return self.rates.parts(
@@ -75,9 +88,23 @@ class PriceBook:
             return None
         return by_zone.get(node_origin.zone(node), max(by_zone.values()))
 
+    @cached_property
+    def _in_lists(self) -> dict[tuple[str | None, str, str], ListedType]:
+        """In lower case, since Azure's nodes spell a size in either."""
+        return {
+            (each.cloud, each.region, name.lower()): listed
+            for each in self.lists
+            for name, listed in each.types.items()
+        }
+
     def _listed(self, node: Node) -> float | None:
-        where = node_origin.cloud(node), node_origin.region(node)
-        for each in (each for each in self.lists if (each.cloud, each.region) == where):
-            if listed := each.types.get(node_origin.instance_type(node)):
-                return listed.price(node_origin.capacity_type(node))
-        return None
+        if node.labels.get(OS) == "windows":  # the lists are for Linux
+            return None
+        region, name = node_origin.region(node).lower(), node_origin.instance_type(node).lower()
+        listed = self._in_lists.get((node_origin.cloud(node), region, name))
+        return listed.price(node_origin.capacity_type(node)) if listed else None
+
+
+def _is_billed_for_gpus_apart(node: Node) -> bool:
+    """Google attaches GPUs to N1 machines, and the type's name and price stay the same."""
+    return node_origin.cloud(node) == "gcp" and node_origin.instance_type(node).startswith("n1-")

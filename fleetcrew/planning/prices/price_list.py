@@ -21,3 +21,10 @@ class PriceList(Value, frozen=True):
     region: str
     fetched_at: float
     types: dict[str, ListedType]
+    failed_at: float = 0
+    failure: str = ""
+    """Why a later download did not replace this list."""
+
+    @property
+    def tried_at(self) -> float:
+        return max(self.fetched_at, self.failed_at)

@@ -44,6 +44,10 @@ class Rates(Model):
             spot * self._of_gpu(gpu_model) * gpus,
         )
 
+    def are_own(self, *, with_gpus: bool) -> bool:
+        """Whether the settings replace the defaults, which are in dollars."""
+        return {"cpu", "memory_gib", *(["gpu"] if with_gpus else [])} <= self.model_fields_set
+
     def _of_gpu(self, model: str) -> float:
         """Labels spell a model in many ways, such as `Tesla-T4` and `nvidia-tesla-t4`."""
         words = re.split(r"[^a-z0-9]+", model.lower())
