@@ -126,7 +126,7 @@ def _remarks(result: ProvisionResult) -> Iterator[str]:
     for pool in result.skipped_node_pools:
         yield f"The NodePool {pool.name} is skipped: {pool.reason}."
     if ignored := result.ignored_preferences:
-        yield f"The preferences of {len(ignored):,} pods are ignored."
+        yield f"The preferences of {len(ignored):,} pods are not met."
 
 
 def _figures(nodes: list[PlannedNode]) -> list[object]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fleetcrew.kube import pods
-from fleetcrew.kube.selectors import LabelSelector, NodeAffinity
+from fleetcrew.kube.selectors import LabelSelector, NodeAffinity, NodeSelectorTerm
 from fleetcrew.kube.taints import Toleration
 from fleetcrew.kube.values import Value
 
@@ -59,20 +59,29 @@ class _WeightedTerm(Value, frozen=True):
     pod_affinity_term: PodAffinityTerm = PodAffinityTerm()
 
 
+class _WeightedNodes(Value, frozen=True):
+    weight: int = 0
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
 class ToNodes(Value, frozen=True, rename=_REQUIRED_OR_PREFERRED):
     required: NodeAffinity | None = None
-    preferred: tuple[Any, ...] = ()
+    preferred: tuple[_WeightedNodes, ...] = ()
 
 
-class _ToPods(Value, frozen=True, rename=_REQUIRED_OR_PREFERRED):
+class ToPods(Value, frozen=True, rename=_REQUIRED_OR_PREFERRED):
     required: tuple[PodAffinityTerm, ...] = ()
     preferred: tuple[_WeightedTerm, ...] = ()
+
+    @property
+    def preferred_terms(self) -> list[PodAffinityTerm]:
+        return [each.pod_affinity_term for each in self.preferred]
 
 
 class Affinity(Value, frozen=True):
     node_affinity: ToNodes = ToNodes()
-    pod_affinity: _ToPods = _ToPods()
-    pod_anti_affinity: _ToPods = _ToPods()
+    pod_affinity: ToPods = ToPods()
+    pod_anti_affinity: ToPods = ToPods()
 
 
 class _OperatingSystem(Value, frozen=True):
@@ -128,13 +137,22 @@ class PodSpec(pods.SizedSpec, frozen=True):
         return self.affinity.pod_affinity.required + self.affinity.pod_anti_affinity.required
 
     @property
+    def soft_spreads(self) -> list[SpreadConstraint]:
+        return [
+            s for s in self.topology_spread_constraints if s.when_unsatisfiable == "ScheduleAnyway"
+        ]
+
+    @property
     def preferred_terms(self) -> list[PodAffinityTerm]:
-        weighted = self.affinity.pod_affinity.preferred + self.affinity.pod_anti_affinity.preferred
-        return [each.pod_affinity_term for each in weighted]
+        affinity = self.affinity
+        return affinity.pod_affinity.preferred_terms + affinity.pod_anti_affinity.preferred_terms
+
+    @property
+    def favourite_nodes(self) -> NodeSelectorTerm | None:
+        """The heaviest term of its preferred node affinity."""
+        preferred = self.affinity.node_affinity.preferred
+        return max(preferred, key=lambda each: each.weight).preference if preferred else None
 
     @property
     def has_preferences(self) -> bool:
-        has_soft_spread = len(self.hard_spreads) < len(self.topology_spread_constraints)
-        return bool(
-            has_soft_spread or self.preferred_terms or self.affinity.node_affinity.preferred
-        )
+        return bool(self.soft_spreads or self.preferred_terms or self.favourite_nodes)

@@ -44,6 +44,8 @@ class Plan:
     left_out: Sequence[LeftOut]
     waiting: Sequence[Waiting]
     warnings: Sequence[str]
+    ignored_preferences: Sequence[Pod] = ()
+    """The pods of which it does not meet every preference."""
 
     @property
     def pending(self) -> list[Pod]:

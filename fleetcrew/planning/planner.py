@@ -1,5 +1,6 @@
 """Plans a view's pending pods: as kube-scheduler would place them today, then on new nodes."""
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -7,10 +8,11 @@ from typing import NamedTuple
 
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import dividing, improving, placing, reasons, spreading
+from fleetcrew.planning import dividing, improving, placing, preferring, reasons, spreading
 from fleetcrew.planning.draft import Bin, Draft
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut, NewNode, Plan, Waiting
+from fleetcrew.planning.preferring import Attempt
 from fleetcrew.planning.problem import Problem
 from fleetcrew.scheduling.equivalence import EquivalenceClass
 from fleetcrew.scheduling.obstacle import Obstacle
@@ -47,6 +49,11 @@ class _Finished(NamedTuple):
 
 def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
     """Nodes that are starting must stand in the view as `starting.as_started` makes them."""
+    attempt = functools.partial(_attempt, offers=offers, options=options)
+    return preferring.followed(view, attempt(view), attempt)
+
+
+def _attempt(view: ClusterView, offers: Offers, options: Options) -> Attempt:
     scheduler = Scheduler(view, options)
     scheduler.schedule_all()
     why_waiting = {pods: scheduler.explain(pods) for pods in +scheduler.left}
@@ -56,8 +63,8 @@ def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
     if offers.is_launch and _may_be_crowded_out(best.draft, packable):
         roomy = _best(problem.with_spare_room(_SPARE_SHARE), packable)
         if roomy.rank[:2] <= best.rank[:2] and roomy.rank[2] <= best.rank[2] * _DEAREST_SPARE:
-            return _as_plan(problem, roomy, why_waiting, _SPARE_ROOM)
-    return _as_plan(problem, best, why_waiting)
+            return Attempt(_as_plan(problem, roomy, why_waiting, _SPARE_ROOM), roomy.draft)
+    return Attempt(_as_plan(problem, best, why_waiting), best.draft)
 
 
 def _may_be_crowded_out(draft: Draft, packable: dividing.Caps) -> bool:

@@ -109,7 +109,8 @@ def _labels_that_matter(templates: Iterable[PodTemplate]) -> set[str]:
 def _template_identity(template: PodTemplate, label_keys: set[str]) -> bytes:
     spec = template.spec
     labels = {key: value for key, value in template.labels.items() if key in label_keys}
-    among_pods = template.namespace, labels, spec.affinity, spec.hard_spreads, template.daemon_set
+    rules = spec.affinity.pod_affinity.required, spec.affinity.pod_anti_affinity.required
+    among_pods = template.namespace, labels, rules, spec.hard_spreads, template.daemon_set
     own = template.request, template.host_ports, spec.priority, spec.preemption_policy
     return _identity(own, among_pods) + selection(spec)
 

@@ -119,12 +119,12 @@ def test_a_job_has_as_many_replicas_as_would_run_at_once(spec, replicas):
 
 
 def test_what_the_answer_leaves_out_is_said():
-    soft = [{"topologyKey": HOSTNAME, "whenUnsatisfiable": "ScheduleAnyway"}]
+    soft = [{"topologyKey": "rack", "whenUnsatisfiable": "ScheduleAnyway"}]
     workload = deployment(spec={"topologySpreadConstraints": soft}, cpu="4")
 
     result = fit(workload, node("a", cpu="4"), pod("waiting", cpu="4"))
 
-    topics = ("Preferences", "pending pods (1)")
+    topics = ("pending pods (1)", "preferences of 1")
     assert split(result) == (1, 0, {})
     assert all(topic in text for topic, text in zip(topics, result["warnings"], strict=True))
 

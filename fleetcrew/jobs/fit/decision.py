@@ -28,7 +28,7 @@ def decide(
     warnings: Sequence[str],
 ) -> FitResult:
     """The replicas come on top of all that is bound. Other pending pods are left out."""
-    said = [*warnings, *view.warnings, *_left_out(workload, view)]
+    said = [*warnings, *view.warnings, *_left_out(view)]
     view = view.without_plans()
     if workload.is_daemon_set:
         ignored = "A DaemonSet has one pod on each node that it selects, whatever `replicas` says."
@@ -51,7 +51,7 @@ def decide(
         unplaced=_by_reason([*_of_refused(admission.refused), *map(_of_left_out, left_out)]),
         why_pending=report.why_pending(plan),
         skipped_node_pools=report.skipped_pools(offers),
-        warnings=[*admission.warnings, *said, *plan.warnings, *_on_starting_nodes(plan, view)],
+        warnings=[*admission.warnings, *said, *plan.warnings, *_of_placement(plan, view)],
     )
 
 
@@ -109,9 +109,7 @@ def _by_reason(entries: Iterable[Unplaced]) -> list[Unplaced]:
     return [merged[reason] for reason in sorted(merged)]
 
 
-def _left_out(workload: Workload, view: ClusterView) -> Iterator[str]:
-    if workload.template.spec.has_preferences:
-        yield "Preferences (preferred affinity, ScheduleAnyway spread) are ignored."
+def _left_out(view: ClusterView) -> Iterator[str]:
     if pending := sum(not (pod.node or pod.nominated_node) for pod in view.pods):
         yield (
             f"The cluster's own pending pods ({pending:,}) are left out: "
@@ -119,6 +117,8 @@ def _left_out(workload: Workload, view: ClusterView) -> Iterator[str]:
         )
 
 
-def _on_starting_nodes(plan: Plan, view: ClusterView) -> Iterator[str]:
+def _of_placement(plan: Plan, view: ClusterView) -> Iterator[str]:
+    if count := len(plan.ignored_preferences):
+        yield f"The preferences of {count:,} replicas are not met."
     if count := sum(len(plan.on_todays_nodes.get(name, ())) for name in view.starting_nodes):
         yield f"Of those on existing nodes, {count:,} are on NodeClaims or starting nodes."

@@ -41,7 +41,7 @@ def of(
         unschedulable=sorted(unschedulable, key=lambda each: each.pod),
         why_pending=why_pending(plan),
         skipped_node_pools=skipped_pools(offers),
-        ignored_preferences=_names(pod for pod in plan.pending if pod.spec.has_preferences),
+        ignored_preferences=_names(plan.ignored_preferences),
         total_price=bill.total(node.price for node in nodes),
         summary=PlanSummary(
             pending=on_new + on_existing + len(unschedulable),
