@@ -68,7 +68,36 @@ def _cost(pods: int, shapes: int) -> Iterator[Row]:
     yield Row(work, "s", cost["ours"], "The same, remembering refusals", cost["remembering"])
 
 
+def _quality_with_rules() -> Iterator[Row]:
+    workloads = [
+        generate(pods, shapes, is_mixed=is_mixed, seed=0).with_rules()
+        for pods, shapes in _SIZES + _LARGE_SIZES
+        for is_mixed in (False, True)
+    ]
+    ratios = [
+        checked_price(each, fleetcrew.run("provision", each.request())) / lower_bound(each)
+        for each in workloads
+    ]
+    work, count = "`provision` with rules, price / lower bound", len(ratios)
+    yield Row(f"{work}, mean of {count}", "", [statistics.mean(ratios)], at_most=1.05)
+    yield Row(f"{work}, worst of {count}", "", [max(ratios)])
+
+
+def _cost_of_rules(pods: int, shapes: int) -> Row:
+    plain = generate(pods, shapes, is_mixed=True, seed=0)
+    measures = {
+        name: functools.partial(cpu_seconds, functools.partial(fleetcrew.run, "provision", request))
+        for name, request in (("ruled", plain.with_rules().request()), ("plain", plain.request()))
+    }
+    cost = alternating(measures, _TIMED_ROUNDS)
+    work = f"`provision` with rules, {pods:,} pods of {shapes} shapes"
+    return Row(work, "s", cost["ruled"], "The same without rules", cost["plain"], at_most=8)
+
+
 def rows() -> Iterator[Row]:
     yield from _quality()
     for pods, shapes in _LARGE_SIZES:
         yield from _cost(pods, shapes)
+    yield from _quality_with_rules()
+    for pods, shapes in _LARGE_SIZES:
+        yield _cost_of_rules(pods, shapes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from benchmarks import packing_catalog
-from tests.support import objects, provision
+from tests.support import objects, placing, provision
 
 _ARCHITECTURE, _GPU, _HAS_GPU = "kubernetes.io/arch", "nvidia.com/gpu", "bench.example/has-gpu"
 
@@ -16,6 +16,8 @@ _MILLICPUS = {50: 2, 100: 5, 250: 6, 500: 6, 750: 2, 1000: 5, 1500: 2, 2000: 3, 
 _GIBIBYTES_PER_CPU = (0.5, 12)
 _GPU_COUNTS = {1: 8, 2: 1, 4: 1}
 _GPU_SHARE = 0.1
+_MOST_KEPT_APART = 12
+ZONES = "abc"
 _SELECTED_ARCHITECTURES = {"": 5, "amd64": 4, "arm64": 1}
 
 
@@ -52,6 +54,9 @@ class Machine(NamedTuple):
 class Shape(NamedTuple):
     size: Size
     architecture: str = ""
+    spread_as: str = ""
+    """The label of the replicas that are spread over the zones with it."""
+    keeps_apart: bool = False
 
     def runs_on(self, machine: Machine) -> bool:
         return self.architecture in ("", machine.architecture)
@@ -62,6 +67,14 @@ class Workload:
     pods: dict[str, Shape]
     """By name. All are in the namespace `default`."""
     machines: tuple[Machine, ...]
+
+    def with_rules(self) -> "Workload":
+        """Each shape is spread over the zones, and one with few replicas has one pod a node."""
+        ruled = {
+            shape: shape._replace(spread_as=f"app-{app}", keeps_apart=count <= _MOST_KEPT_APART)
+            for app, (shape, count) in enumerate(Counter(self.pods.values()).items())
+        }
+        return Workload({name: ruled[shape] for name, shape in self.pods.items()}, self.machines)
 
     def request(self) -> dict[str, Any]:
         agents = [_daemon_set(name, size, {}) for name, size in _AGENTS_EVERYWHERE.items()]
@@ -125,7 +138,7 @@ def catalog_for_request() -> list[dict[str, Any]]:
 def _instance_type(machine: Machine) -> dict[str, Any]:
     capacity, allocatable = machine.capacity, machine.allocatable
     overhead = Size(*(whole - left for whole, left in zip(capacity, allocatable, strict=True)))
-    return provision.instance_type(machine.name, 0, machine.price, zones="abc") | {
+    return provision.instance_type(machine.name, 0, machine.price, zones=ZONES) | {
         "architecture": machine.architecture,
         "resources": capacity.requests() | {"pods": str(capacity.pods)},
         "overhead": overhead.requests(),
@@ -135,7 +148,13 @@ def _instance_type(machine: Machine) -> dict[str, Any]:
 
 def _pod(name: str, shape: Shape) -> dict[str, Any]:
     selector = {_ARCHITECTURE: shape.architecture} if shape.architecture else {}
-    return objects.pod(name, spec={"nodeSelector": selector}, **shape.size.requests())
+    spec, app = {"nodeSelector": selector}, shape.spread_as
+    if not app:
+        return objects.pod(name, spec=spec, **shape.size.requests())
+    spec |= placing.spread(placing.term(provision.ZONE, app))
+    if shape.keeps_apart:
+        spec |= placing.apart(placing.term(provision.HOSTNAME, app))
+    return placing.labelled(name, app, spec=spec, **shape.size.requests())
 
 
 def _daemon_set(name: str, size: Size, selector: dict[str, str]) -> dict[str, Any]:

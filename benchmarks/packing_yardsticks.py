@@ -10,7 +10,7 @@ import highspy
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.packing_workloads import Machine, Shape, Size, Workload
+from benchmarks.packing_workloads import ZONES, Machine, Shape, Size, Workload
 
 _TOLERANCE = 1e-6
 
@@ -25,13 +25,21 @@ def checked_price(workload: Workload, plan: dict[str, Any]) -> float:
     if sorted(name for node in plan["nodes"] for name in node["pods"]) != sorted(shapes):
         raise InvalidPlanError("not every pod is placed exactly once")
     machines, price = {machine.name: machine for machine in workload.machines}, 0.0
+    in_zone: Counter[tuple[Shape, str]] = Counter()
     for node in plan["nodes"]:
         machine, pods = machines[node["instanceType"]], [shapes[name] for name in node["pods"]]
         if not all(pod.runs_on(machine) for pod in pods):
             raise InvalidPlanError(f"a {machine.name} has a pod of another architecture")
         if not _holds(machine.room, _total(*(pod.size for pod in pods))):
             raise InvalidPlanError(f"a {machine.name} is overfull")
+        if any(count > 1 for pod, count in Counter(pods).items() if pod.keeps_apart):
+            raise InvalidPlanError(f"a {machine.name} has pods that must keep apart")
+        in_zone.update((pod, node["zone"]) for pod in pods if pod.spread_as)
         price += machine.price
+    for shape in {shape for shape, _ in in_zone}:
+        counts = [in_zone[shape, zone] for zone in ZONES]
+        if max(counts) - min(counts) > 1:
+            raise InvalidPlanError(f"{shape.spread_as} is spread as {counts}")
     if not math.isclose(price, plan["totalPrice"], abs_tol=1e-5):
         raise InvalidPlanError(f"the nodes cost {price:g}, not {plan['totalPrice']}")
     return price
@@ -105,7 +113,8 @@ def lower_bound(workload: Workload) -> float:
     counts = Counter(workload.pods.values())
     for count in counts.values():
         program.addRow(count, count, 0, [], [])
-    sizes, replicas = np.array([shape.size for shape in counts]), np.array(list(counts.values()))
+    sizes = np.array([shape.size for shape in counts])
+    most = np.array([_most_on_a_node(shape, count) for shape, count in counts.items()])
     limits = []
     for machine in workload.machines:
         room = machine.room
@@ -115,13 +124,19 @@ def lower_bound(workload: Workload) -> float:
             program.addCol(0, 0, highspy.kHighsInf, 1, [shape], [1])
         program.addCol(machine.price, 0, highspy.kHighsInf, 0, [], [])
         if fits.any():
-            shares = np.array(list(_limits(room, sizes[fits], replicas[fits])))
+            shares = np.array(list(_limits(room, sizes[fits], most[fits])))
             rows = np.column_stack([shares, np.full(len(shares), -1)])
             limits.append((np.arange(first, program.getNumCol()), rows))
     return _optimum(program, limits)
 
 
-def _limits(room: Size, sizes: NDArray[Any], replicas: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def _most_on_a_node(shape: Shape, replicas: int) -> int:
+    if shape.keeps_apart:
+        return 1
+    return math.ceil(replicas / len(ZONES)) if shape.spread_as else replicas
+
+
+def _limits(room: Size, sizes: NDArray[Any], most: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Weights by shape. By each, the pods of one valid node weigh at most 1 together."""
     for have, needs in zip(room, sizes.T, strict=True):
         if have:
@@ -129,8 +144,7 @@ def _limits(room: Size, sizes: NDArray[Any], replicas: NDArray[Any]) -> Iterator
         # Counted in whole units of any size, the pods take no more than the room has.
         for unit in np.unique(needs[needs > 0]):
             yield (needs // unit) / (have // unit)
-    # No node has more pods of a shape than there are.
-    yield from np.diag(1 / replicas)
+    yield from np.diag(1 / most)
 
 
 def _optimum(program: highspy.Highs, limits: list[tuple[NDArray[Any], NDArray[Any]]]) -> float:

@@ -47,3 +47,13 @@ def test_a_plan_costs_between_the_bound_and_the_baseline(is_mixed):
     bound, ours, baseline = packing.prices(generate(150, 10, is_mixed=is_mixed, seed=0))
 
     assert 0 < bound <= ours <= baseline
+
+
+@pytest.mark.parametrize(("zones", "fault"), [(["a"], "keep apart"), (["a", "a"], "spread as")])
+def test_the_checker_rejects_a_plan_that_breaks_a_rule(zones, fault):
+    ruled = Workload(dict.fromkeys("ab", Shape(Size(100, 64))), WORKLOAD.machines).with_rules()
+    bad = plan(len(zones), *[("arm", "ab"[n :: len(zones)]) for n in range(len(zones))])
+    bad["nodes"] = [node | {"zone": "a"} for node in bad["nodes"]]
+
+    with pytest.raises(InvalidPlanError, match=fault):
+        checked_price(ruled, bad)
