@@ -153,7 +153,10 @@ def test_long_polls_leave_room_for_healthz(service, connect):
     until(lambda: answers(f"{service.url}/readyz"))
 
 
-def test_six_bodies_of_128_mib_take_turns_within_the_memory_cap(service):
+def test_six_bodies_of_128_mib_take_turns_within_the_memory_cap(tmp_path, cleanup):
+    # Its own gateway, since the cap also counts the addresses that other floods leave unused.
+    service = cleanup(capped(tmp_path, clientTimeoutSeconds=600))
+
     def upload(_):
         chunks = [b'{"objects": []', *[b" " * MIB] * 127]
         length = {"Content-Length": str(sum(map(len, chunks)))}
