@@ -13,7 +13,7 @@ from fleetcrew.cli import terminal
 from fleetcrew.documents import files
 from fleetcrew.errors import within
 from fleetcrew.kube import object_lists
-from fleetcrew.runs import kinds
+from fleetcrew.runs import catalog_files, kinds
 from fleetcrew.settings import Settings
 
 
@@ -32,9 +32,10 @@ def documents(name: str, settings: Settings) -> list[Any]:
 def catalog(name: str | None, settings: Settings) -> list[Any] | None:
     if not name:
         return None
-    found = documents(name, settings)
+    if name != "-":
+        return catalog_files.read(Path(name), settings)
     with reading(name):
-        return files.only_list(found, "a catalog")
+        return catalog_files.decode(sys.stdin.buffer.read(), settings)
 
 
 def saved_objects(name: str, settings: Settings) -> list[dict[str, Any]]:

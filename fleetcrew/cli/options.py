@@ -152,5 +152,8 @@ workload = click.option(
     help="The manifest of a Pod, a Deployment or another workload; - is standard input.",
 )
 instance_types = click.option(
-    "--instance-types", type=FILE, metavar="FILE", help="The catalog. Default: the cluster's."
+    "--instance-types",
+    type=FILE,
+    metavar="FILE",
+    help="The catalog: CSV, YAML or JSON. Default: the cluster's.",
 )

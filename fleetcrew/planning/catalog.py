@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from fleetcrew.errors import invalid, quoted, within
+from fleetcrew.errors import hint, invalid, quoted, within
 from fleetcrew.kube import resources
 from fleetcrew.kube.labels import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, ZONE
 from fleetcrew.kube.resources import Amounts, ResourceList
@@ -16,14 +16,16 @@ from fleetcrew.kube.values import Value
 
 _DEFAULT_OVERHEAD = {"cpu": "100m", "memory": "10Mi"}
 _EC2_SIZE = re.compile(r"\.(nano|micro|small|medium|large|metal|[0-9]*xlarge)$")
-_CAPITALS = {
+_CAPACITY_TYPES = ("on-demand", "spot", "reserved")
+_KEYS = {
+    "capacity_type": "capacityType",
     "capital_price": "Price",
     "capital_available": "Available",
     "capital_requirements": "Requirements",
 }
 
 
-class Offering(Value, frozen=True, rename=_CAPITALS):
+class Offering(Value, frozen=True, rename=_KEYS):
     """Each key may be written with a capital, as Karpenter does, or without."""
 
     capital_price: float | None = None
@@ -32,6 +34,9 @@ class Offering(Value, frozen=True, rename=_CAPITALS):
     price: float | None = None
     available: bool = True
     requirements: tuple[Requirement, ...] = ()
+    zone: str = ""
+    capacity_type: str = ""
+    """With `zone`, the short form of `Requirements`, which prevail."""
 
     @property
     def hourly(self) -> float:
@@ -49,8 +54,16 @@ class Offering(Value, frozen=True, rename=_CAPITALS):
         if not all(r.key and r.operator == "In" and len(r.values) == 1 for r in written):
             raise invalid("each of `Requirements` is an `In` with one value")
         labels = {requirement.key: requirement.values[0] for requirement in written}
+        if self.zone:
+            labels.setdefault(ZONE, self.zone)
+        if self.capacity_type and CAPACITY_TYPE not in labels:
+            if self.capacity_type not in _CAPACITY_TYPES:
+                raise invalid(f"capacityType: {hint(self.capacity_type.lower(), _CAPACITY_TYPES)}")
+            labels[CAPACITY_TYPE] = self.capacity_type
         if not labels.keys() >= {ZONE, CAPACITY_TYPE}:
-            raise invalid(f"`Requirements` needs {ZONE} and {CAPACITY_TYPE}")
+            raise invalid(
+                f"`Requirements` needs {ZONE} and {CAPACITY_TYPE}, or `zone` and `capacityType`"
+            )
         return labels
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fleetcrew import validation
-from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, within
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.model.source import Source
 from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL, NodePool
+from fleetcrew.runs import catalog_files
 from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster
 
@@ -32,9 +32,9 @@ def catalog_of(request: ProvisionRequest, context: Context) -> list[InstanceType
     cluster = context.cluster(str(request.cluster))
     if (path := cluster.instance_types) is None:
         return provider_of(cluster, context).instance_types() if cluster.provider else None
-    documents = files.read(path, context.settings.document_limits)
+    types = catalog_files.read(path, context.settings)
     with within(str(path)):
-        given = {"objects": [], "instanceTypes": files.only_list(documents, "a catalog")}
+        given = {"objects": [], "instanceTypes": types}
         return validation.parse(ProvisionRequest, given).instance_types
 
 

@@ -1,0 +1,1 @@
+"""A catalog from a spreadsheet. What could be read in two ways is refused."""
