@@ -1,9 +1,8 @@
-from collections import Counter
 from typing import Any, get_args
 
 import click
 
-from fleetcrew.cli import answers, display, inputs, manifests, options, running, terminal
+from fleetcrew.cli import answers, buying, display, inputs, manifests, options, running, terminal
 from fleetcrew.cli.answers import Column, View
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -39,7 +38,7 @@ def command(
 ) -> None:
     """Show how many replicas run on today's nodes, and what nodes for the rest would cost.
 
-    Several clusters are ranked by fewest unplaced replicas, then by price. Nothing is bought.
+    Several clusters are ranked by how many replicas could run, then by price. Nothing is bought.
     """
     target = Target(**where)
     documents, source = target.manifests(filename), target.source()
@@ -53,8 +52,8 @@ def command(
     answer = answers.Answer(FitResult, running.run(target, "fit", source | request))
     if output in ("table", "csv") and instance_types and any(map(_lacks_a_pool, answer.results)):
         terminal.complain(
-            "note: nodes are priced only for a cluster's NodePools; "
-            "without any, `fleetcrew provision -f` prices manifests"
+            "note: without a NodePool, only the types that a cluster already runs are priced; "
+            "`fleetcrew provision -f` prices manifests on the whole catalog"
         )
     answers.emit(VIEW, target, answer, output)
 
@@ -65,13 +64,14 @@ def _lacks_a_pool(result: FitResult) -> bool:
 
 def show(title: str, result: FitResult) -> None:
     unplaced = result.unplaced_replicas
+    where = "are unplaced" if result.if_grown else "nowhere"
     display.line(
         styled(title, "bold"),
         f": of {result.replicas:,} replicas, ",
         styled(f"{result.on_existing_nodes:,} fit on today's nodes", "bold green"),
-        f", {result.on_new_nodes:,} on new nodes for ",
-        styled(f"{result.total_price:,.4f} an hour", "bold"),
-        *([", and ", styled(f"{unplaced:,} nowhere", "bold red")] if unplaced else []),
+        f", {result.on_new_nodes:,} on new nodes",
+        *(buying.for_price(result.total_price, result) if result.new_nodes else []),
+        *([", and ", styled(f"{unplaced:,} {where}", "bold red")] if unplaced else []),
         ".",
     )
     if preempting := result.by_preemption:
@@ -80,41 +80,35 @@ def show(title: str, result: FitResult) -> None:
         for entry in result.why_pending:
             display.line(f"{entry.pods:,} do not run today: {entry.message}.")
     if result.new_nodes:
-        display.line()
-        display.table(
-            [">Buy", "Pool", "Type", "Zone", "Capacity"],
-            (
-                [n.count, n.node_pool, n.instance_type, n.zone, n.capacity_type]
-                for n in result.new_nodes
-            ),
-        )
+        buying.show_nodes("Buy", result.new_nodes, "Pool")
     if result.unplaced:
         display.line()
         display.table(
             [">Unplaced", "Reason", ""],
             ([f"{e.replicas:,}", e.reason, e.message] for e in result.unplaced),
         )
+    buying.show_if_grown(result)
     for pool in result.skipped_node_pools:
         display.line(f"The NodePool {pool.name} is skipped: {pool.reason}.")
     answers.show_warnings(result.warnings)
 
 
-def _to_buy(result: FitResult) -> str | None:
-    counts = Counter[str]()
-    for nodes in result.new_nodes:
-        counts[nodes.instance_type] += nodes.count
-    return ", ".join(f"{count} x {name}" for name, count in counts.most_common()) or None
+def _hourly(result: FitResult) -> float | None:
+    """Buying nothing is free only if every replica has a place."""
+    return result.total_price if result.new_nodes or not result.unplaced else None
 
 
+_COLUMNS: list[Column[FitResult]] = [
+    Column(">Fit now", lambda result: result.on_existing_nodes),
+    Column(">On new nodes", lambda result: result.on_new_nodes),
+    Column(">Unplaced", lambda result: result.unplaced_replicas),
+    Column(">Hourly", _hourly),
+    Column("Buy", lambda result: buying.by_type(result.new_nodes)),
+    Column("Unplaced for", lambda r: ", ".join(e.reason for e in r.unplaced) or None),
+]
 VIEW = View[FitResult](
     show,
-    columns=[
-        Column(">Fit now", lambda result: result.on_existing_nodes),
-        Column(">On new nodes", lambda result: result.on_new_nodes),
-        Column(">Unplaced", lambda result: result.unplaced_replicas),
-        Column(">Hourly", lambda result: result.total_price),
-        Column("Buy", _to_buy),
-        Column("Unplaced for", lambda r: ", ".join(e.reason for e in r.unplaced) or None),
-    ],
+    [*_COLUMNS, *buying.IF_GROWN],
+    flat=[*_COLUMNS, *buying.IF_GROWN_FLAT],
     rank=lambda result: result.rank,
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, inputs, manifests, options, running, terminal
+from fleetcrew.cli import answers, buying, display, inputs, manifests, options, running, terminal
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
@@ -12,6 +12,7 @@ from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.provision.result import PlannedNode, ProvisionResult
 from fleetcrew.kube import readable
 from fleetcrew.kube.labels import CAPACITY_TYPE
+from fleetcrew.planning.prices import money
 from fleetcrew.runs import customizations
 
 _PLAN = styled(" PLAN: nothing was bought ", "bold reverse cyan")
@@ -50,18 +51,25 @@ def command(
 ) -> None:
     """Plan the cheapest nodes for a cluster's pending pods, or for manifests, or launch them."""
     target = Target(**where, needs_cluster=not filenames)
-    request = _of_manifests(filenames, target) if filenames else target.source()
-    if "objects" in request and not instance_types:
+    if filenames:
+        request = _of_manifests(filenames, target, has_catalog=bool(instance_types))
+    else:
+        request = target.source()
+    if "objects" in request and not (instance_types or target.snapshots):
         raise click.UsageError("give --instance-types FILE")
     request |= {
         "instanceTypes": inputs.catalog(instance_types, target.settings),
         "mode": mode.title(),
     }
+    if "objects" in request and not instance_types:
+        request["instanceTypes"] = []
     answer = answers.Answer(ProvisionResult, running.run(target, "provision", request))
     answers.emit(VIEW, target, answer, output)
 
 
-def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
+def _of_manifests(
+    filenames: tuple[str, ...], target: Target, *, has_catalog: bool
+) -> dict[str, Any]:
     if target.context or target.cluster or target.is_fleet:
         raise click.UsageError(
             "-f goes with --snapshot; save the cluster with `fleetcrew snapshot`"
@@ -77,7 +85,7 @@ def _of_manifests(filenames: tuple[str, ...], target: Target) -> dict[str, Any]:
             sent.append(
                 manifests.with_namespace(each, target.namespace) if target.namespace else each.raw
             )
-    if not any(item["kind"] == "NodePool" for item in objects + sent):
+    if has_catalog and not any(item["kind"] == "NodePool" for item in objects + sent):
         terminal.complain("note: there is no NodePool, so every on-demand offering is considered")
         objects.append(_ANY_POOL)
     return {"objects": objects, "manifests": sent, "customizations": own_scripts or None}
@@ -89,8 +97,8 @@ def show(_title: str, result: ProvisionResult) -> None:
     display.line(
         f"Of {readable.counted(counts.pending, 'pending pod')}, ",
         f"{counts.on_existing_nodes:,} fit on existing nodes and ",
-        f"{_pods(nodes):,} on {readable.counted(len(nodes), 'new one')}, for ",
-        styled(f"{_price(nodes):,.4f} an hour", "bold"),
+        f"{_pods(nodes):,} on {readable.counted(len(nodes), 'new one')}",
+        *([",", *buying.for_price(_price(nodes), result)] if nodes else []),
         ".",
     )
     for entry in result.why_pending[:_CAUSES_SHOWN] if nodes else ():
@@ -111,6 +119,7 @@ def show(_title: str, result: ProvisionResult) -> None:
     if left_out:
         display.line()
         display.groups(["Left out", ">Pods", ""], left_out)
+    buying.show_if_grown(result)
     for remark in _remarks(result):
         display.line(remark)
     answers.show_warnings(result.warnings)
@@ -134,7 +143,7 @@ def _figures(nodes: list[PlannedNode]) -> list[object]:
         sum(n.fill.get(name, 0) for n in nodes) / len(nodes) for name in ("cpu", "memory")
     )
     fill = [display.bar(cpu, track=True), f"{cpu:.0%}", f"{memory:.0%}"]
-    return [_pods(nodes), *fill, f"{_price(nodes):,.4f}"]
+    return [_pods(nodes), *fill, money.figure(_price(nodes), None)]
 
 
 def _banner(result: ProvisionResult) -> object:
@@ -149,15 +158,22 @@ def _price(nodes: list[PlannedNode]) -> float:
     return bill.total(node.price for node in nodes)
 
 
+def _hourly(result: ProvisionResult) -> float | None:
+    """Buying nothing is free only if every pod has a place."""
+    return _price(result.bought) if result.nodes or not result.unschedulable else None
+
+
+_COLUMNS: list[Column[ProvisionResult]] = [
+    Column(">Pending", lambda result: result.summary.pending),
+    Column(">On existing nodes", lambda result: result.summary.on_existing_nodes),
+    Column(">On new nodes", lambda result: _pods(result.bought)),
+    Column(">Left out", lambda result: result.summary.unschedulable),
+    Column(">New nodes", lambda result: len(result.bought)),
+    Column(">Hourly", _hourly),
+]
 VIEW = answers.View[ProvisionResult](
     show,
-    [
-        Column(">Pending", lambda result: result.summary.pending),
-        Column(">On existing nodes", lambda result: result.summary.on_existing_nodes),
-        Column(">On new nodes", lambda result: _pods(result.bought)),
-        Column(">Left out", lambda result: result.summary.unschedulable),
-        Column(">New nodes", lambda result: len(result.bought)),
-        Column(">Hourly", lambda result: _price(result.bought)),
-    ],
+    [*_COLUMNS, *buying.IF_GROWN],
+    flat=[*_COLUMNS, *buying.IF_GROWN_FLAT],
     banner=_banner,
 )

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fleetcrew.kube.labels import (
@@ -21,10 +21,11 @@ from fleetcrew.kube.resources import Amounts
 from fleetcrew.planning import catalog
 from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.pools import NodePool
+from fleetcrew.planning.prices.money import PriceSource
 from fleetcrew.scheduling.node_info import NodeInfo
 
 # No label can hold this, so no selector names a node that does not exist yet.
-_UNNAMED = "(new)"
+UNNAMED = "(new)"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -33,10 +34,21 @@ class Candidate(NodeInfo):
     weight: int
     instance_type: str
     price: float
+    price_source: PriceSource = "catalog"
     is_available: bool
     capacity: Amounts
     node_labels: dict[str, str]
     """What the node would carry: without the aliases and the hostname, which only match."""
+    allocatable: Amounts = field(init=False)
+    """Its room before any DaemonSet takes a part."""
+
+    def __post_init__(self) -> None:
+        self.allocatable = dict(self.room)
+
+    @property
+    def limited_by(self) -> str:
+        """The NodePool towards whose limits it counts. A group may only share that pool's name."""
+        return self.node_labels.get(POOL, "")
 
     @property
     def rank(self) -> tuple[float | str, ...]:
@@ -71,7 +83,7 @@ def of(
     amounts = {each.name: (each.capacity(), each.allocatable()) for each in types}
     found = [
         Candidate(
-            name=_UNNAMED,
+            name=UNNAMED,
             labels=matched,
             taints=pool.spec.template.spec.taints + offer.type.own_taints(),
             room=dict(amounts[offer.type.name][1]),
@@ -99,7 +111,7 @@ def _allowed(
         ):
             continue
         labels = offer.labels | free | template.metadata.labels | STARTED | {POOL: pool.name}
-        matched = with_aliases(known_labels(labels)) | {HOSTNAME: _UNNAMED}
+        matched = with_aliases(known_labels(labels)) | {HOSTNAME: UNNAMED}
         if all(requirement.matches(matched) for requirement in template.spec.requirements):
             yield offer, labels, matched
 

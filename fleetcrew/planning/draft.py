@@ -41,7 +41,7 @@ class Draft:
         self._headroom = {pool: dict(left) for pool, left in problem.headroom.items()}
         self._limited = {
             pool: (
-                np.array([c.pool == pool for c in problem.candidates], dtype=bool),
+                np.array([c.limited_by == pool for c in problem.candidates], dtype=bool),
                 {n: np.array([c.capacity.get(n, 0) for c in problem.candidates]) for n in limits},
             )
             for pool, limits in problem.headroom.items()
@@ -103,7 +103,7 @@ class Draft:
         old = self.problem.candidates[replacing.index] if replacing else None
         for pool, (is_of_pool, capacities) in self._limited.items():
             for name, left in self._headroom[pool].items():
-                freed = old.capacity.get(name, 0) if old and old.pool == pool else 0
+                freed = old.capacity.get(name, 0) if old and old.limited_by == pool else 0
                 allowed &= ~is_of_pool | (capacities[name] <= left + freed)
         return allowed
 
@@ -226,7 +226,7 @@ class Draft:
 
     def _charge(self, bin_: Bin, nodes: int) -> None:
         candidate = self.problem.candidates[bin_.index]
-        for name in (left := self._headroom.get(candidate.pool, {})):
+        for name in (left := self._headroom.get(candidate.limited_by, {})):
             left[name] -= nodes * candidate.capacity.get(name, 0)
 
     def _become(self, bin_: Bin, candidate: int) -> None:

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fleetcrew.planning.candidates import Candidate
 from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.pools import NodePool
 
@@ -13,6 +14,10 @@ class Offers:
     types: Sequence[InstanceType] = ()
     is_launch: bool = False
     """A launch uses only the pools that have opted in."""
+    of_groups: Sequence[Candidate] = ()
+    """More nodes like today's, from `groups.as_pools`. Each plan works on copies."""
+    group_warnings: Sequence[str] = ()
+    """What a result that counts on the groups should say of their prices."""
 
     def __post_init__(self) -> None:
         for pool in self.pools:

@@ -1,7 +1,9 @@
 """What a plan must respect once today's nodes have taken what they can."""
 
 import copy
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +64,9 @@ class Problem:
         self.classes = [p for p in scheduler.classes if scheduler.left[p] and not p.obstacle]
         specs = [pods.spec for pods in self.classes]
         self.candidates = candidates.of(pools, offers.types, specs) if self.classes else []
+        if self.classes and offers.of_groups:
+            copies = [replace(c, room=dict(c.room), ports=Counter()) for c in offers.of_groups]
+            self.candidates = sorted(self.candidates + copies, key=lambda each: each.rank)
         for candidate in self.candidates:
             scheduler.furnish(candidate)
         used = starting.capacity_by_pool(view)
@@ -70,7 +75,7 @@ class Problem:
                 name: limit - used.get(pool.name, {}).get(name, 0)
                 for name, limit in resources.amounts_of(pool.spec.limits).items()
             }
-            for pool in pools
+            for pool in offers.pools
             if pool.spec.limits
         }
         """What is left of each pool's limits."""

@@ -13,6 +13,9 @@ from fleetcrew.scheduling.node_table import Flags
 from fleetcrew.scheduling.obstacle import Obstacle
 
 NO_NODE_POOL = "NoNodePool"
+NO_CATALOG = Obstacle(
+    "NoCatalog", "the cluster has NodePools, but no catalog to price; give `instanceTypes`"
+)
 
 
 def obstacle(draft: Draft, pods: EquivalenceClass) -> Obstacle:

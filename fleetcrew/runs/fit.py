@@ -1,10 +1,14 @@
+from msgspec.structs import replace
+
 from fleetcrew.jobs.fit.request import FitRequest
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import starting
+from fleetcrew.planning import groups, starting
+from fleetcrew.planning.offers import Offers
 from fleetcrew.runs import manifests, provision
 from fleetcrew.runs.context import Context
+from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind
 from fleetcrew.runs.offers import catalog_of, offers_of
 
@@ -20,9 +24,16 @@ def run(request: FitRequest, context: Context) -> FitResult:
         types = catalog_of(defaults, context) or []
     offers = offers_of([source], [t.offered_as(request.capacity_types) for t in types])
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
-    view = starting.as_started(view, offers, provision.now_in(defaults, source))
+    started = starting.as_started(view, offers, provision.now_in(defaults, source))
     options = defaults.options(avoids_failing_nodes=False)
-    return decision.decide(request, workload, view, offers, options, warnings)
+
+    def grown() -> Offers:
+        every = with_groups(request, context, view, offers, types)
+        were_named = "capacity_types" in request.model_fields_set
+        return groups.of_capacity_types(every, request.capacity_types, only=were_named)
+
+    result = decision.decide(request, workload, started, offers, options, warnings, grown)
+    return replace(result, currency=context.settings.currency)
 
 
 KIND = Kind("fit", FitRequest, FitResult, run, reads=provision.KIND.reads)

@@ -1,6 +1,9 @@
+import functools
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fleetcrew.errors import JobError, invalid
 from fleetcrew.jobs.launching import promises
@@ -18,6 +21,7 @@ from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL
 from fleetcrew.runs import manifests
 from fleetcrew.runs.context import Context
+from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind, Permission
 from fleetcrew.runs.offers import catalog_of, offers_of
 from fleetcrew.settings import Cluster
@@ -48,15 +52,15 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
     from fleetcrew.jobs.provision import decision  # loads numpy and HiGHS
 
     source = context.open(request)
-    if (types := catalog_of(request, context)) is None:
-        raise invalid("instanceTypes: give a catalog here, or in the cluster's settings")
+    types = catalog_of(request, context) or []
     release = manifests.Reader(request, request.customizations, source, context).release(
         request.manifests
     )
     if release.unread and not release.workloads:
         message = f"manifests: no customization explains {release.unread[0]}; give one for its kind"
         raise JobError(message, "Unsupported")
-    view, warnings = release.applied_to(ClusterView.read(source)), release.warnings
+    view = as_read = release.applied_to(ClusterView.read(source))
+    warnings = release.warnings
     if ordered:
         aside = [each for each in ordered.set_aside if each.subject != "pod"]
         types = [each.without({entry.name for entry in aside}) for each in types]
@@ -64,8 +68,13 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
         view = promises.applied(view, ordered.launches, ordered.set_aside, ordered.now)
     offers = offers_of([source, release.objects], types, is_launch=request.writes)
     view = starting.as_started(view, offers, now_in(request, source))
-    result = decision.decide(view, offers, request.options(), release.workloads, warnings)
-    return Planned(result, offers)
+    grown = (
+        None
+        if request.writes
+        else functools.partial(with_groups, request, context, as_read, offers, types)
+    )
+    result = decision.decide(view, offers, request.options(), release.workloads, warnings, grown)
+    return Planned(replace(result, currency=context.settings.currency), offers)
 
 
 def defaults_for(request: Request, context: Context) -> ProvisionRequest:

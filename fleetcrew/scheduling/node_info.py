@@ -28,6 +28,8 @@ class NodeInfo:
     ports: Counter[HostPort] = field(default_factory=Counter)
     pods: list[Pod] = field(default_factory=list)
     """Those that are bound to it."""
+    modelled_on: str = ""
+    """For a node that could be bought, the one of today's whose attach limits it would have."""
 
     @classmethod
     def of(cls, node: Node, *, is_avoided: bool = False) -> "NodeInfo":

@@ -60,7 +60,7 @@ def test_provision_prices_a_manifest_without_a_cluster():
 
     done = fleetcrew("provision", "-f", "-", "--instance-types", catalog, stdin=web)
 
-    assert "6 on 2 new ones, for 0.9000 an hour" in " ".join(done.stdout.split())
+    assert "6 on 2 new ones, for 0.9000 USD an hour" in " ".join(done.stdout.split())
     assert "there is no NodePool" in done.stderr
 
 

@@ -47,7 +47,7 @@ def test_fit_ranks_by_unplaced_replicas_and_then_by_price(fleet):
     assert [line.split()[:5] for line in done.stdout.splitlines()[1:]] == [
         ["cheap", "2", "4", "0", "0.1000"],
         ["a-dear", "1", "5", "0", "0.9000"],
-        ["bare", "3", "0", "3", "0.0000"],
+        ["bare", "3", "0", "3", "-"],
     ]
 
 

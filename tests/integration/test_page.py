@@ -150,7 +150,7 @@ def test_each_kind_of_job_is_explained(demo, visit):
                 "fit",
                 {"clusters": ["lab", "odd", "west"], "workload": deployment(cpu="15"), **for_sale},
                 "2 of 3 clusters answered. Best is west. Of 1 replica, 1 on existing nodes.",
-                "lab: Of 1 replica, 0 on existing nodes, 1 on 1 new node for 0.7000 an hour.",
+                "lab: Of 1 replica, 0 on existing nodes, 1 on 1 new node for 0.7000 USD an hour.",
                 "odd failed.",
             ),
         ]

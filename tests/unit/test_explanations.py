@@ -64,7 +64,7 @@ def test_a_launch_names_its_failures_and_the_pods_that_it_left_out():
     assert explained.lines[0].startswith("1 pod unplaced. InsufficientResources: needs cpu 99")
     assert explained.lines[1] == "1 node failed. Retryable: no answer"
     launched = explain("provision", plan | {"launches": [launch]})
-    assert "1 on 1 new node for 0.2000 an hour, 1 unplaced." in launched.headline
+    assert "1 on 1 new node for 0.2000 USD an hour, 1 unplaced." in launched.headline
 
 
 def test_a_fit_says_why_replicas_wait_and_how_many_could_preempt():

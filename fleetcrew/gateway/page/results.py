@@ -20,6 +20,7 @@ from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import readable
 from fleetcrew.kube.readable import counted
+from fleetcrew.planning.prices import money
 
 
 class Explanation(NamedTuple):
@@ -38,7 +39,8 @@ def _tally(labels: Iterable[str]) -> str:
 def _purchases(counts: Iterable[tuple[PlannedNode | NewNodes, int]]) -> list[str]:
     alike = Counter[str]()
     for node, count in counts:
-        place = f"{node.capacity_type}, zone {node.zone}, pool {node.node_pool}"
+        zone = f", zone {node.zone}" if node.zone else ""
+        place = f"{node.capacity_type}{zone}, pool {node.node_pool}"
         alike[f"{node.instance_type} ({place})"] += count
     return first_lines([f"{count:,} × {kind}" for kind, count in alike.items()])  # noqa: RUF001
 
@@ -47,13 +49,27 @@ def _skipped(pools: Iterable[SkippedNodePool]) -> list[str]:
     return first_lines([f"The NodePool {pool.name} is skipped: {pool.reason}." for pool in pools])
 
 
-def _placement(existing: int, new: int, new_nodes: int, price: float, unplaced: int) -> str:
+def _placement(existing: int, new: int, new_nodes: int, price: str, unplaced: int) -> str:
     parts = [f"{existing:,} on existing nodes"]
     if new_nodes:
-        parts.append(f"{new:,} on {counted(new_nodes, 'new node')} for {price:,.4f} an hour")
+        parts.append(f"{new:,} on {counted(new_nodes, 'new node')} for {price}")
     if unplaced:
         parts.append(f"{unplaced:,} unplaced")
     return ", ".join(parts)
+
+
+def _if_grown(result: FitResult | ProvisionResult) -> str:
+    """A sentence to follow the headline's first, or nothing."""
+    if not (grown := result.if_grown):
+        return ""
+    nodes = counted(grown.node_count, "node")
+    price = money.hourly(grown.total_price, grown.price_source, result.currency)
+    return f" If node groups grew by {nodes}, {grown.replicas:,} more would run, for {price}."
+
+
+def _growth(result: FitResult | ProvisionResult) -> list[str]:
+    added = result.if_grown.new_nodes if result.if_grown else []
+    return [f"If grown: {line}" for line in _purchases((nodes, nodes.count) for nodes in added)]
 
 
 def _status(result: StatusResult) -> Explanation:
@@ -179,6 +195,7 @@ def _provision(result: ProvisionResult) -> Explanation:
         *_purchases((node, 1) for node in result.bought),
         *first_lines([f"{counted(n, 'pod')} unplaced. {why}" for why, n in left_out.items()]),
         *first_lines([f"{counted(n, 'node')} failed. {why}" for why, n in failures.items()]),
+        *_growth(result),
         *_skipped(result.skipped_node_pools),
         *first_lines(result.warnings),
     ]
@@ -190,9 +207,9 @@ def _plan_or_launch(result: ProvisionResult) -> str:
         return "No pod is pending."
     bought = result.bought
     existing, new = result.summary.on_existing_nodes, sum(len(node.pods) for node in bought)
-    price = bill.total(node.price for node in bought)
+    price = money.hourly(bill.total(node.price for node in bought), None, result.currency)
     placed = _placement(existing, new, len(bought), price, pending - existing - new)
-    plan = f"{counted(pending, 'pending pod')}: {placed}."
+    plan = f"{counted(pending, 'pending pod')}: {placed}.{_if_grown(result)}"
     if not result.ordered:
         return f"Plan for {plan} Nothing was bought."
     return f"Launch for {plan} Nodes ordered: {_tally(each.state for each in result.ordered)}."
@@ -203,7 +220,7 @@ def _fit(result: FitResult) -> Explanation:
         result.on_existing_nodes,
         result.on_new_nodes,
         sum(nodes.count for nodes in result.new_nodes),
-        result.total_price,
+        money.hourly(result.total_price, None, result.currency),
         result.unplaced_replicas,
     )
     lines = []
@@ -216,10 +233,11 @@ def _fit(result: FitResult) -> Explanation:
     lines += [
         *_purchases((nodes, nodes.count) for nodes in result.new_nodes),
         *(f"{each.replicas:,} unplaced. {each.reason}: {each.message}" for each in result.unplaced),
+        *_growth(result),
         *_skipped(result.skipped_node_pools),
         *first_lines(result.warnings),
     ]
-    headline = f"Of {counted(result.replicas, 'replica')}, {placed}."
+    headline = f"Of {counted(result.replicas, 'replica')}, {placed}.{_if_grown(result)}"
     return Explanation(headline, lines, rank=result.rank)
 
 

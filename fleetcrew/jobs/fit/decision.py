@@ -1,16 +1,14 @@
 """A plan for one workload's replicas, counted in replicas."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from fleetcrew.errors import within
 from fleetcrew.jobs.fit.request import FitRequest
-from fleetcrew.jobs.fit.result import FitResult, NewNodes, Unplaced
-from fleetcrew.jobs.provision import bill, report
-from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
+from fleetcrew.jobs.fit.result import FitResult, Unplaced
+from fleetcrew.jobs.provision import bill, growth, report
 from fleetcrew.model.view import ClusterView
 from fleetcrew.model.workload import Workload
-from fleetcrew.planning import planner, reasons
+from fleetcrew.planning import growing, planner, reasons
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut, Plan
 from fleetcrew.scheduling import daemon_fit, preemption
@@ -26,6 +24,7 @@ def decide(
     offers: Offers,
     options: Options,
     warnings: Sequence[str],
+    with_groups: growing.WithGroups | None = None,
 ) -> FitResult:
     """The replicas come on top of all that is bound. Other pending pods are left out."""
     said = [*warnings, *view.warnings, *_left_out(view)]
@@ -41,13 +40,18 @@ def decide(
     plan = planner.plan(created := admission.view(), offers, options)
     waiting = sum(len(each.pods) for each in plan.waiting)
     left_out = [_explained(each, request, offers) for each in plan.left_out]
+    grown = growing.after(plan, created, with_groups, options)
+    if_grown = growth.if_grown(grown)
+    said += grown.warnings
     return FitResult(
         replicas=count,
         on_existing_nodes=len(plan.pending) - waiting,
         on_new_nodes=waiting - sum(len(each.pods) for each in left_out),
         by_preemption=preemption.more_that_run(created, options) if waiting else 0,
         total_price=bill.total(node.candidate.price for node in plan.new_nodes),
-        new_nodes=_new_nodes(plan),
+        new_nodes=growth.counted(plan.new_nodes),
+        price_source=growth.price_source(plan.new_nodes, if_grown),
+        if_grown=if_grown,
         unplaced=_by_reason([*_of_refused(admission.refused), *map(_of_left_out, left_out)]),
         why_pending=report.why_pending(plan),
         skipped_node_pools=report.skipped_pools(offers),
@@ -69,14 +73,6 @@ def _of_daemon_set(fit: daemon_fit.DaemonFit, warnings: Sequence[str]) -> FitRes
     )
 
 
-def _new_nodes(plan: Plan) -> list[NewNodes]:
-    offerings = Counter(
-        (each.pool, each.instance_type, each.node_labels[ZONE], each.node_labels[CAPACITY_TYPE])
-        for each in (node.candidate for node in plan.new_nodes)
-    )
-    return [NewNodes(*offering, count) for offering, count in sorted(offerings.items())]
-
-
 def _explained(left_out: LeftOut, request: FitRequest, offers: Offers) -> LeftOut:
     """Tell apart the causes of there being nothing to buy."""
     if (reason := left_out.obstacle.reason) != reasons.NO_NODE_POOL:
@@ -84,8 +80,7 @@ def _explained(left_out: LeftOut, request: FitRequest, offers: Offers) -> LeftOu
     if not offers.usable_pools:
         message = "there is no NodePool to buy from"
     elif not offers.types:
-        reason = "NoCatalog"
-        message = "the cluster has NodePools, but no catalog to price; give `instanceTypes`"
+        return left_out._replace(obstacle=reasons.NO_CATALOG)
     else:
         message = f"no NodePool allows any {' or '.join(request.capacity_types)} offering"
     return left_out._replace(obstacle=Obstacle(reason, message))

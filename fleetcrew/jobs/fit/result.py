@@ -1,12 +1,7 @@
+from fleetcrew.jobs.provision.growth import IfGrown
+from fleetcrew.jobs.provision.growth import NewNodes as NewNodes
 from fleetcrew.jobs.result import Record, SkippedNodePool, WhyPending
-
-
-class NewNodes(Record, frozen=True):
-    node_pool: str
-    instance_type: str
-    zone: str
-    capacity_type: str
-    count: int
+from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 
 class Unplaced(Record, frozen=True, omit_defaults=True):
@@ -25,6 +20,10 @@ class FitResult(Record, frozen=True, kw_only=True):
     """How many more than `onExistingNodes` would run there by preempting. Not part of the sum."""
     total_price: float = 0.0
     new_nodes: list[NewNodes] = []
+    price_source: PriceSource | None = None
+    """The weakest that is used, `ifGrown` included. Null in a result without a price."""
+    currency: str = DOLLARS
+    if_grown: IfGrown | None = None
     unplaced: list[Unplaced]
     why_pending: list[WhyPending] = []
     skipped_node_pools: list[SkippedNodePool] = []
@@ -36,5 +35,8 @@ class FitResult(Record, frozen=True, kw_only=True):
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """The best cluster sorts first: a low price counts only among those that place as many."""
-        return self.unplaced_replicas, self.total_price
+        """The best cluster sorts first. One whose groups must grow follows those that need not."""
+        grown = self.if_grown
+        nowhere = self.unplaced_replicas - (grown.replicas if grown else 0)
+        price = self.total_price + (grown.total_price if grown else 0)
+        return nowhere, self.unplaced_replicas > 0, price, self.unplaced_replicas

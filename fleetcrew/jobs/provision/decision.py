@@ -1,13 +1,16 @@
 """Plans a cluster's pending pods, and those of any manifests."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from fleetcrew.errors import within
-from fleetcrew.jobs.provision import report
+from fleetcrew.jobs.provision import growth, report
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.model.view import ClusterView
 from fleetcrew.model.workload import Workload
-from fleetcrew.planning import planner
+from fleetcrew.planning import growing, planner, reasons
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut
 from fleetcrew.scheduling import daemon_fit
@@ -21,6 +24,7 @@ def decide(
     options: Options,
     workloads: Sequence[Workload] = (),
     warnings: Sequence[str] = (),
+    with_groups: growing.WithGroups | None = None,
 ) -> ProvisionResult:
     """A DaemonSet among the workloads must be in the view too. It takes room on every node."""
     if given := {(each.namespace, each.name) for each in workloads if each.kind == "Pod"}:
@@ -33,9 +37,21 @@ def decide(
     for workload in (each for each in workloads if not each.is_daemon_set):
         with within(workload.title):
             admission.create(workload, workload.count())
-    plan = planner.plan(admission.view(), offers, options)
+    plan = planner.plan(created := admission.view(), offers, options)
+    grown = growing.after(plan, created, with_groups, options)
     refused = [LeftOut(each.pods, each.obstacle) for each in admission.refused]
-    return report.of(plan, offers, refused, said + admission.warnings)
+    plan = dataclasses.replace(plan, left_out=[_explained(each, offers) for each in plan.left_out])
+    result = report.of(plan, offers, refused, [*said, *admission.warnings, *grown.warnings])
+    if_grown = growth.if_grown(grown)
+    source = growth.price_source(plan.new_nodes, if_grown)
+    return replace(result, price_source=source, if_grown=if_grown)
+
+
+def _explained(left_out: LeftOut, offers: Offers) -> LeftOut:
+    lacks_types = left_out.obstacle.reason == reasons.NO_NODE_POOL and not offers.types
+    if lacks_types and offers.usable_pools:
+        return left_out._replace(obstacle=reasons.NO_CATALOG)
+    return left_out
 
 
 def _of_daemon_set(workload: Workload, view: ClusterView, options: Options) -> Iterator[str]:

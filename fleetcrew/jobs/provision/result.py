@@ -1,6 +1,8 @@
 import msgspec
 
+from fleetcrew.jobs.provision.growth import IfGrown
 from fleetcrew.jobs.result import Record, SkippedNodePool, WhyPending
+from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 
 class PlannedNode(Record, frozen=True):
@@ -57,6 +59,10 @@ class ProvisionResult(Record, frozen=True, kw_only=True):
     skipped_node_pools: list[SkippedNodePool]
     ignored_preferences: list[str]
     total_price: float
+    price_source: PriceSource | None = None
+    """The weakest that is used, `ifGrown` included. Null in a result without a price."""
+    currency: str = DOLLARS
+    if_grown: IfGrown | None = None
     summary: PlanSummary
     warnings: list[str] = []
     launches: list[LaunchReport] | msgspec.UnsetType = msgspec.UNSET

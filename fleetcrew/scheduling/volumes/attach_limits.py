@@ -71,7 +71,7 @@ class AttachLimits:
         return attachment.volume in self._attached.get((node, attachment.driver), ())
 
     def _limit(self, node: NodeInfo, driver: str) -> int:
-        if (stated := self._stated.get(node.name)) is None:
+        if (stated := self._stated.get(node.modelled_on or node.name)) is None:
             return self._assumed[driver]
         return _UNLIMITED if (limit := stated.get(driver)) is None else limit
 
