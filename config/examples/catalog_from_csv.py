@@ -1,7 +1,7 @@
 """Turns a price list into a catalog: python catalog_from_csv.py prices.csv > catalog.json
 
 fleetcrew reads the CSV file itself. The JSON is for a request's `instanceTypes`, or for adding
-`overhead`. Here, an unknown column of amounts is a resource.
+`overhead`. Here, an unknown column of amounts is a resource, and a type's first row gives its size.
 """
 
 import json

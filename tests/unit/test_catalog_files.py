@@ -88,8 +88,11 @@ def test_what_is_ambiguous_is_refused_with_its_row_and_cause(text, message):
 
 
 def test_the_script_keeps_unknown_amounts_as_resources():
-    (found,) = rows.instance_types(f"{HEADER},a.io/fpga,pods\n{ROW},1", lenient=True)
+    (found,) = rows.instance_types(
+        f"{HEADER},a.io/fpga,pods\n{ROW},1\ng4,a,spot,0.3,8,16Gi", lenient=True
+    )
 
+    assert [offering["Price"] for offering in found["offerings"]] == [0.2, 0.3]
     assert found["resources"] == {"cpu": "4", "memory": "16Gi", "a.io/fpga": "1"}
 
 

@@ -43,7 +43,8 @@ def instance_types(
 ) -> list[dict[str, Any]]:
     """The types in kwok's format.
 
-    `lenient` takes short rows, other capacity types, and any column of amounts as a resource.
+    `lenient` is for the example script, whose callers rely on it to take short rows, rows that
+    contradict each other, any name or capacity type, and any column of amounts as a resource.
     """
     table = csv_text.read(text, lambda heading: columns.known(heading) is not None)
     with within(f"row {table.header.number}"):
@@ -116,10 +117,10 @@ class _Reader:
         each = self.types.setdefault(name, _Type(row.number))
         for key, value in said.items():
             first, number = each.facts.setdefault(key, (value, row.number))
-            if not _are_equal(key, first, value):
+            if not (self._lenient or _are_equal(key, first, value)):
                 raise invalid(f"{key[1]}: {name} has {value} here, but {first} in row {number}")
         earlier, number = each.terms.setdefault((zone, capacity_type), (offering, row.number))
-        if earlier != offering:
+        if earlier != offering and not self._lenient:
             raise invalid(
                 f"row {number} offers {name} as {capacity_type} in {zone} too, "
                 "at another price, region or availability; remove one of them"
@@ -154,10 +155,10 @@ class _Reader:
         if column.key == "currency":
             self._check_currency([cell])
             return cell
-        words = cells.WORDS.get(column.key)
-        if not words or (self._lenient and cells.squeezed(cell) not in words):
-            return cells.label_value(cell)
-        return cells.word(cell, words)
+        words = cells.WORDS.get(column.key, {})
+        if self._lenient and column.key != "unit":
+            return words.get(cells.squeezed(cell), cell)
+        return cells.word(cell, words) if words else cells.label_value(cell)
 
     def _check_currency(self, signs: Iterable[str]) -> None:
         for codes in map(cells.currencies, filter(None, signs)):
