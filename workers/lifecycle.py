@@ -17,6 +17,7 @@ from fleetcrew.queue import transport
 from fleetcrew.queue.celery_app import App
 from fleetcrew.runs import kinds
 from fleetcrew.settings.reloading import Reloader
+from fleetcrew.state import price_lists
 
 from .reloading import Follower
 
@@ -56,7 +57,7 @@ def build(reloader: Reloader) -> App:
     logs.configure(settings.log_level)
     app = App(
         reloader,
-        include=[f"fleetcrew.tasks.{kind}" for kind in kinds.NAMES],
+        include=[f"fleetcrew.tasks.{kind}" for kind in (*kinds.NAMES, price_lists.KIND)],
         worker_consumer=f"{__package__}.consumer:Consumer",
         worker_proc_alive_timeout=_CHILD_START_SECONDS,
     )

@@ -15,6 +15,7 @@ from fleetcrew.settings import Settings
 from fleetcrew.settings.reloading import Reloader
 from fleetcrew.state import launches, notices
 
+from . import prices
 from .clock import Clock
 
 _LOOK_SECONDS = 0.5
@@ -42,7 +43,7 @@ class Follower:
         self._stopping = threading.Event()
 
     def start(self) -> None:
-        for work in (self._run, self._name_abandoned_clusters):
+        for work in (self._run, self._name_abandoned_clusters, self._share_prices):
             threading.Thread(target=work, name="follower", daemon=True).start()
 
     def stop(self) -> None:
@@ -58,6 +59,9 @@ class Follower:
                 with contextlib.suppress(redis.RedisError):
                     notices.post_broken(app.redis, {each.subject for each in app.reloader.problems})
             clock.stop()
+
+    def _share_prices(self) -> None:
+        prices.keep_shared(self._app, self._stopping)
 
     def _name_abandoned_clusters(self) -> None:
         """A new process knows nothing of how to reach a cluster that left before it started."""

@@ -1,9 +1,10 @@
-"""What the clock fires: the settings' schedules, and two sweeps of our own."""
+"""What the clock fires: the settings' schedules, two sweeps, and the update of price lists."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import redis
+import xxhash
 
 from fleetcrew.documents import json_text
 from fleetcrew.jobs.hints import extender
@@ -11,11 +12,12 @@ from fleetcrew.queue.intake import NewJob
 from fleetcrew.runs import kinds
 from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster, Schedule, Settings
-from fleetcrew.state import launch_calls, launches
+from fleetcrew.state import launch_calls, launches, price_lists
 from fleetcrew.state.reservations import Reservations
 
 _EXTENDER_SWEEP_SECONDS = 2
 _EXTENDER_SWEEP_WAITS_SECONDS = 30
+_PRICES_SECONDS = 3600
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Timer:
 def of(settings: Settings, client: redis.Redis) -> list[Timer]:
     timers = [_of_schedule(schedule, settings) for schedule in settings.schedules]
     timers.append(_extender_sweep(settings, client))
+    if settings.downloads_prices_daily:
+        timers.append(_price_update(settings))
     for cluster in settings.clusters or []:
         if cluster.provider and "launch" in cluster.allow:
             timers.append(_launch_sweep(cluster.name, cluster.provider.sweep_seconds, settings))
@@ -68,6 +72,24 @@ def _extender_sweep(settings: Settings, client: redis.Redis) -> Timer:
                 )
 
     return Timer("(extender)", _EXTENDER_SWEEP_SECONDS, settings.job_retention_seconds, jobs)
+
+
+def _price_update(settings: Settings) -> Timer:
+    """Its name follows the clusters and the addresses, so a change need not wait for the hour."""
+
+    def jobs() -> Iterator[NewJob]:
+        yield NewJob(
+            kind=price_lists.KIND,
+            request=b"{}",
+            cluster=None,
+            sender="schedule:(prices)",
+            answer_within_seconds=_PRICES_SECONDS,
+            own_queue=price_lists.QUEUE,
+        )
+
+    names = [cluster.name for cluster in settings.clusters or []]
+    digest = xxhash.xxh3_64_hexdigest(json_text.encode([names, settings.price_lists.model_dump()]))
+    return Timer(f"(prices {digest})", _PRICES_SECONDS, settings.job_timeout_seconds, jobs)
 
 
 def _launch_sweep(cluster: str, every_seconds: float, settings: Settings) -> Timer:

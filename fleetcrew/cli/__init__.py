@@ -36,6 +36,7 @@ _SECTIONS = {
         "launches": "List the machines that fleetcrew runs.",
         "pause": "Stop writes to a cluster, or to the fleet.",
         "resume": "Let paused writes go on.",
+        "prices": "List or update the clouds' public price lists.",
         "rbac": "Print the least role that fleetcrew needs in a cluster.",
     },
 }

@@ -67,6 +67,7 @@ def _stack(folder: Path) -> local.Stack:
     config = sample_fleet.write(folder)
     environment = {k: v for k, v in os.environ.items() if not k.startswith("FLEETCREW_")}
     environment |= {settings.CONFIG_VARIABLE: str(config), "KUBECONFIG": os.devnull}
+    environment["FLEETCREW_PRICE_CACHE_DIR"] = str(folder / "prices")
     loaded = configured.load(config, environment)
     return local.Stack(
         loaded, environment, folder, free_port(), free_port(), 2, log_file=folder / "demo.log"

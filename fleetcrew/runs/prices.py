@@ -39,7 +39,7 @@ def _warning(price_list: PriceList) -> str | None:
     age = time.time() - price_list.fetched_at
     said = f"the price list of {price_list.cloud} {price_list.region} is {readable.span(age)} old"
     if price_list.failure:
-        return f"{said}, and its last download failed; `fleetcrew prices list` says why"
+        return f"{said}, and its last download was not complete; `fleetcrew prices list` says why"
     return f"{said}; run `fleetcrew prices update`" if age >= _OLD_SECONDS else None
 
 

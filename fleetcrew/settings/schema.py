@@ -263,5 +263,10 @@ class Settings(Model):
         return successor
 
     @property
+    def downloads_prices_daily(self) -> bool:
+        """The lists are in dollars, and of no use to a fleet with another currency."""
+        return self.price_lists.update_daily and self.currency == money.DOLLARS
+
+    @property
     def document_limits(self) -> DocumentLimits:
         return DocumentLimits(self.max_nesting, self.max_alias_values)

@@ -23,8 +23,7 @@ class PriceList(Value, frozen=True):
     types: dict[str, ListedType]
     failed_at: float = 0
     failure: str = ""
-    """Why a later download did not replace this list."""
+    """Why the last download did not replace this list, or left a part of it out."""
 
-    @property
-    def tried_at(self) -> float:
-        return max(self.fetched_at, self.failed_at)
+    def is_newer_than(self, other: "PriceList | None") -> bool:
+        return not other or (self.fetched_at, self.failed_at) > (other.fetched_at, other.failed_at)
