@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import structlog
 
+from fleetcrew.errors import JobError
 from fleetcrew.jobs.request import Request
 from fleetcrew.jobs.result import Record
 from fleetcrew.prices.cache import Cache, Region
@@ -26,14 +27,22 @@ class PricesCall(Request):
 
 
 def work(_request: PricesCall, job: base.RunningJob) -> Record:
-    settings = job.context.settings
-    if not settings.downloads_prices_daily:
+    if not job.context.settings.downloads_prices_daily:
         return Record()
     names = [cluster.name for cluster in job.context.whole_fleet()]
     regions, unread = price_regions.of_clusters(names, job.context)
     for name, cause in unread.items():
         log.warning("prices.cluster_unread", cluster=name, cause=cause)
-    cache, updater = Cache(settings), Updater(settings)
+    try:
+        _update(regions, job)
+    except JobError as error:
+        log.error("prices.not_cached", cause=error.message)
+        raise
+    return Record()
+
+
+def _update(regions: set[Region], job: base.RunningJob) -> None:
+    cache, updater = Cache(job.context.settings), Updater(job.context.settings)
     price_lists.exchange(job.redis, cache)
     due = [region for region in regions if _is_due(region, cache)]
     # In a fixed order, a silent address could use up the time of the same lists each hour.
@@ -44,7 +53,6 @@ def work(_request: PricesCall, job: base.RunningJob) -> Record:
         else:
             log.info("prices.updated", region=str(region))
         price_lists.exchange(job.redis, cache)
-    return Record()
 
 
 def _is_due(region: Region, cache: Cache) -> bool:

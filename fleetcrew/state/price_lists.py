@@ -22,14 +22,15 @@ def exchange(client: redis.Redis, own: Cache) -> None:
     stored = filter(None, map(cache.decode, _stored(client)))
     theirs = {Region(each.cloud, each.region): each for each in stored}
     ours = {Region(each.cloud, each.region): each for each in own.lists()}
-    for region, each in theirs.items():
-        if each.is_newer_than(ours.get(region)):
-            own.put(each)
     for region, each in ours.items():
         if each.is_newer_than(theirs.get(region)):
             with client.pipeline() as writes:
                 writes.hset(_KEY, str(region), msgspec.json.encode(each))
-                writes.expire(_KEY, _KEPT_SECONDS).execute()
+                writes.expire(_KEY, _KEPT_SECONDS)
+                writes.execute()
+    for region, each in theirs.items():
+        if each.is_newer_than(ours.get(region)):
+            own.put(each)
 
 
 def _stored(client: redis.Redis) -> list[bytes]:
