@@ -76,24 +76,24 @@ class View(Generic[T]):
 def emit(view: View[T], target: Target, answer: Answer[T], output: str) -> None:
     """Print the answer, and exit with 1 if anything in it has failed or is not ready."""
     if output == "csv":
-        _warn(answer)
-        _write_csv(view, _titled(answer, target))
+        warn(answer)
+        _write_csv(view, titled(answer, target))
     elif output != "table":
         display.emit(answer.written, output)
     elif answer.is_of_fleet:
-        _warn(answer)
-        show_fleet(view, _titled(answer, target))
+        warn(answer)
+        show_fleet(view, titled(answer, target))
     else:
         view.one(target.title, answer.results[0])
     exit_if_faulty(answer)
 
 
-def _titled(answer: Answer[T], target: Target) -> list[FleetRow[T]]:
+def titled(answer: Answer[T], target: Target) -> list[FleetRow[T]]:
     titles = target.fleet_contexts if answer.is_of_fleet else {"": target.title}
     return [replace(row, name=titles.get(row.name, row.name)) for row in answer.rows]
 
 
-def _warn(answer: Answer[T]) -> None:
+def warn(answer: Answer[T]) -> None:
     """Where the output itself has no place for a result's warnings: in a fleet's table, or CSV."""
     clusters_by_warning: dict[str, list[str]] = {}
     for row in answer.rows:

@@ -20,6 +20,7 @@ from fleetcrew.cli import (
     remote,
     status,
     up,
+    usage,
 )
 from fleetcrew.cli.display import styled
 from fleetcrew.client import Client, Gateway
@@ -32,6 +33,7 @@ from fleetcrew.jobs.interpret.result import InterpretResult
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.jobs.result import Record
 from fleetcrew.jobs.status.result import StatusResult
+from fleetcrew.jobs.usage.result import UsageResult
 from fleetcrew.kube.fields import Fields
 from fleetcrew.runs import configured
 from fleetcrew.stack import local, sample_fleet
@@ -87,6 +89,9 @@ def _tour(url: str, token: str) -> None:
 
     _heading("status of east")
     status.show("east", ask("status", StatusResult, {"cluster": "east"}).results[0])
+
+    _heading("usage: who holds the room of east, and what it costs")
+    usage.show("east", ask("usage", UsageResult, {"cluster": "east"}).results[0])
 
     _heading("interpret: what one replica of a custom kind needs, by a Lua script")
     question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}

@@ -1,8 +1,9 @@
+import dataclasses
 from typing import Any
 
 import click
 
-from fleetcrew.cli import answers, display, options, pause, running, status_rows
+from fleetcrew.cli import answers, display, options, pause, running, status_rows, terminal
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
 from fleetcrew.jobs.status import usage
@@ -19,11 +20,19 @@ def command(output: str, **where: Any) -> None:
 
     Exits with 1 if any cluster fails or is not ready.
     """
-    target = Target(**where)
+    target, view = Target(**where), VIEW
+    if target.namespace:
+        terminal.complain(
+            "warning: status counts every namespace, whatever -n says; "
+            f"`fleetcrew usage -n {target.namespace}` shows that one alone"
+        )
+        view = dataclasses.replace(
+            VIEW, one=lambda title, result: show(f"{title} (all namespaces)", result)
+        )
     answer = answers.Answer(StatusResult, running.ask(target, "status", {}))
     pauses = _pauses(target, answer) if output == "table" else []
     try:
-        answers.emit(VIEW, target, answer, output)
+        answers.emit(view, target, answer, output)
     finally:  # it exits if a cluster is not ready
         if pauses:
             display.line()

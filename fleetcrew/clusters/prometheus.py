@@ -1,5 +1,6 @@
-"""Memory samples from Prometheus."""
+"""Samples of memory and CPU from Prometheus."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -13,17 +14,31 @@ from fleetcrew.documents import files
 from fleetcrew.jobs.evict.addressing import NodeDirectory
 from fleetcrew.jobs.evict.objects import PodKey
 from fleetcrew.jobs.evict.samples import Sample
+from fleetcrew.jobs.usage.measured import Key
 from fleetcrew.settings.schema import Metrics
 
 K = TypeVar("K", bound=Hashable)
 
 _PER_CONTAINER = "max by (namespace, pod, container)"
-_WORKING_SET = 'container_memory_working_set_bytes{container!="",container!="POD",pod!=""}'
+_CONTAINERS = '{container!="",container!="POD",pod!=""}'
+_WORKING_SET = f"container_memory_working_set_bytes{_CONTAINERS}"
 # A query's own time is always now, so a second one asks when the raw series was scraped.
 _NODE = "node_memory_MemTotal_bytes - node_memory_MemAvailable_bytes"
 _NODE_TIME = "timestamp(node_memory_MemAvailable_bytes)"
 _POD = f"sum by (namespace, pod) ({_PER_CONTAINER} ({_WORKING_SET}))"
 _POD_TIME = f"max by (namespace, pod) (timestamp({_WORKING_SET}))"
+_NODE_CPU = 'sum by (instance) (rate(node_cpu_seconds_total{mode!~"idle|iowait|steal"}[5m]))'
+_CPU_RATE = f"rate(container_cpu_usage_seconds_total{_CONTAINERS}[5m])"
+_POD_CPU = f"sum by (namespace, pod) ({_PER_CONTAINER} ({_CPU_RATE}))"
+
+
+def _node_of(directory: NodeDirectory, labels: dict[str, str]) -> str | None:
+    names = directory.matches(labels.get("instance", ""))
+    return names[0] if len(names) == 1 else None
+
+
+def _pod_of(labels: dict[str, str]) -> PodKey:
+    return labels.get("namespace", ""), labels.get("pod", "")
 
 
 class _Series(msgspec.Struct):
@@ -45,21 +60,28 @@ class Prometheus:
         self._timeout_seconds = timeout_seconds
 
     def node_samples(self, directory: NodeDirectory) -> dict[str, Sample]:
-        def node_of(labels: dict[str, str]) -> str | None:
-            names = directory.matches(labels.get("instance", ""))
-            return names[0] if len(names) == 1 else None
-
-        chosen = self._metrics
+        chosen, node_of = self._metrics, functools.partial(_node_of, directory)
         return self._samples(
             chosen.node_query or _NODE, chosen.node_time_query or _NODE_TIME, node_of
         )
 
     def pod_samples(self) -> dict[PodKey, Sample]:
-        def pod_of(labels: dict[str, str]) -> PodKey:
-            return labels.get("namespace", ""), labels.get("pod", "")
-
         chosen = self._metrics
-        return self._samples(chosen.pod_query or _POD, chosen.pod_time_query or _POD_TIME, pod_of)
+        return self._samples(chosen.pod_query or _POD, chosen.pod_time_query or _POD_TIME, _pod_of)
+
+    def node_usage(self, directory: NodeDirectory) -> dict[str, dict[Key, float]]:
+        node_of = functools.partial(_node_of, directory)
+        return self._usage(self._metrics.node_query, _NODE, _NODE_CPU, node_of)
+
+    def pod_usage(self) -> dict[str, dict[Key, float]]:
+        return self._usage(self._metrics.pod_query, _POD, _POD_CPU, _pod_of)
+
+    def _usage(
+        self, own: str | None, memory: str, cpu: str, key_of: Callable[[dict[str, str]], Key | None]
+    ) -> dict[str, dict[Key, float]]:
+        """By resource. Where memory needs a query of its own, ours for CPU may mix clusters."""
+        queries = {"memory": own} if own else {"memory": memory, "cpu": cpu}
+        return {resource: self._values(query, key_of) for resource, query in queries.items()}
 
     def _samples(
         self, query: str, time_query: str, key_of: Callable[[dict[str, str]], K | None]

@@ -1,4 +1,4 @@
-"""What the last status job of each cluster found, in Prometheus's terms.
+"""What the last status and usage jobs of each cluster found, in Prometheus's terms.
 
 What is not known has no series, since a zero would be summed and drawn like a measurement.
 """
@@ -15,7 +15,7 @@ from fleetcrew.jobs.status.history import History
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import quantity
 from fleetcrew.settings import Settings
-from fleetcrew.state import clock, pauses, silences, status
+from fleetcrew.state import clock, costs, pauses, silences, status
 
 _SUMS = {
     "allocatable": "What all nodes offer",
@@ -43,6 +43,7 @@ class ClusterCollector(Collector):
         yield _silent(dict(zip(self._clusters, silent_since, strict=True)), now)
         yield from _nodes(results)
         yield from _resources(results)
+        yield from _prices(costs.latest(self._client, self._clusters), now)
         yield from _paused(self._clusters, pauses.in_force(self._client, self._settings))
 
 
@@ -101,6 +102,22 @@ def _resources(results: dict[str, StatusResult]) -> list[Metric]:
                 nanos = quantity.parse(sums[name].get(resource, 0)).nanos
                 gauge.add_metric([cluster, resource], nanos / quantity.NANOS_PER_UNIT)
     return list(gauges.values())
+
+
+def _prices(latest: dict[str, costs.Cost], now: float) -> list[Metric]:
+    total = _gauge("hourly_price", "What all nodes cost an hour.", "currency", "source")
+    idle = _gauge(
+        "idle_hourly_price", "The part of that which no pod requests.", "currency", "source"
+    )
+    age = _gauge("price_age_seconds", "How long ago a usage job found those prices.")
+    for cluster, cost in latest.items():
+        if cost.hourly_price is None or cost.idle_price is None:
+            continue
+        labels = [cluster, cost.currency, cost.price_source]
+        total.add_metric(labels, cost.hourly_price)
+        idle.add_metric(labels, cost.idle_price)
+        age.add_metric([cluster], round(max(now - cost.found_at, 0), 3))
+    return [total, idle, age]
 
 
 def _paused(clusters: Sequence[str], in_force: Sequence[pauses.Pause]) -> list[Metric]:

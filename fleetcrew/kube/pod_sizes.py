@@ -6,7 +6,8 @@ only one of them needs to be read. That saves a quarter of the decoding, which i
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -75,9 +76,19 @@ class SkimmedPodSize(PodSize, frozen=True):
 LISTING = Listing(POD, PodSize, field_selector=UNFINISHED, skimmed_as=SkimmedPodSize)
 
 
+P = TypeVar("P", bound=PodSize)
+
+
 def requested_by_node(pods: Iterable[PodSize]) -> dict[str, Amounts]:
     """Unbound pods are under the empty name."""
     requested: dict[str, Amounts] = defaultdict(dict)
+    for pod, request in with_requests(pods):
+        resources.add_to(requested[pod.spec.node_name], request)
+    return requested
+
+
+def with_requests(pods: Iterable[P]) -> Iterator[tuple[P, Amounts]]:
+    """The unfinished ones. A request has the pod slot, and is shared among pods of one size."""
     by_size: dict[bytes, Amounts] = {}
     for pod in pods:
         spec, status = pod.spec, pod.status
@@ -91,5 +102,4 @@ def requested_by_node(pods: Iterable[PodSize]) -> dict[str, Amounts]:
                 by_size.clear()
             full = pod.in_full()
             request = by_size[size] = pod_request.with_slot(full, full.spec, full.status)
-        resources.add_to(requested[spec.node_name], request)
-    return requested
+        yield pod, request

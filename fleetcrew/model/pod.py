@@ -18,6 +18,7 @@ from fleetcrew.kube.values import Value
 class Owner(Value, frozen=True):
     kind: str = ""
     name: str = ""
+    controller: bool = False
 
 
 @dataclass(eq=False, kw_only=True)

@@ -26,6 +26,7 @@ SUMMARIES = {
     "hints": "Predict which nodes would admit a pod, and on which NUMA nodes.",
     "provision": "Plan the cheapest new nodes for pending pods, and launch them.",
     "fit": "Show what of a workload runs now, and what the rest would cost.",
+    "usage": "Show who holds the room of a cluster, and what it costs.",
 }
 NAMES = tuple(SUMMARIES)
 

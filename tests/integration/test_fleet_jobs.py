@@ -22,6 +22,7 @@ QUESTIONS = {
     "hints": {"pod": pod("p", cpu="1")},
     "provision": {"instanceTypes": [instance_type("small", 4, 0.1)]},
     "fit": {"workload": deployment(replicas=6, cpu="1")},
+    "usage": {"by": "node"},
 }
 
 

@@ -55,6 +55,7 @@ def service(tmp_path_factory, kube):
         {"name": "saved", "snapshot": "saved.json"},
         {"name": "empty", "kubeconfig": str(kube.admin_kubeconfig)},
         {"name": "dead", "kubeconfig": "dead.json"},
+        {"name": "priced", "snapshot": "saved.json"},
         {"name": "unseen", "snapshot": "saved.json"},
     ]
     narrow = {"name": "n", "tokenFile": "narrow.token", "scopes": ["plan"], "clusters": ["dead"]}
@@ -139,6 +140,18 @@ def test_a_pause_shows_on_each_cluster_that_it_stops(service):
 
     assert during == ({"launch", "evict"}, {"launch"})
     assert paused("dead") == set()
+
+
+def test_prices_are_those_of_the_latest_usage_job_about_the_whole_cluster(service):
+    whole = service.client.run("usage", {"cluster": "priced", "by": "node"})
+    service.client.run("usage", {"cluster": "priced", "namespace": "default"})
+
+    found = gauges(service, "priced")
+
+    assert found["hourly_price:USD:rates"] == whole["hourlyPrice"] == 0.4451
+    assert found["idle_hourly_price:USD:rates"] == whole["idlePrice"] == 0.43275
+    assert found["price_age_seconds"] >= 0
+    assert service.redis.client.ttl("fleetcrew:cost:priced") > 0
 
 
 def test_a_limited_token_sees_only_its_clusters(service):

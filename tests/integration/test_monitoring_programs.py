@@ -60,6 +60,10 @@ def test_prometheus_supplies_samples_and_fires_our_alert(kube, tmp_path, cleanup
         f'container="{name}",id="{number}"}} {used * GIB}'
         for number, (pod, name, used) in enumerate(parts)
     ]
+    series += [
+        'node_cpu_seconds_total{cpu="0",mode="user"} 7',
+        f'container_cpu_usage_seconds_total{{namespace="{hot.name}",pod="large",container="a"}} 7',
+    ]
     exporter = cleanup(WebServer(lambda _: Answer(200, "\n".join([*series, ""]).encode())))
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -96,6 +100,14 @@ def test_prometheus_supplies_samples_and_fires_our_alert(kube, tmp_path, cleanup
         ["large"],
     )
     assert reasons(node) == {"medium": "NotNeeded", "small": "PodsWithoutMetrics"}
+
+    def used(**request):
+        rows = fleetcrew.run("usage", {"cluster": "east", **request})["rows"]
+        return next(row["used"] for row in rows if row["name"] == hot.name)
+
+    until(lambda: "cpu" in used(by="node"))  # a rate needs two scrapes
+    assert used(by="node") == {"cpu": "0", "memory": "95Gi"}
+    assert used(namespace=hot.name) == {"cpu": "0", "memory": "23Gi"}
     twice = 'up or label_replace(up, "copy", "2", "", "")'
     for changes, outcome in (
         ({"nodeQuery": twice}, "NoNodeMetrics"),

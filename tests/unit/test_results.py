@@ -49,6 +49,8 @@ REQUESTS = [
     ("provision", {"objects": [pool(), pod("a", cpu="1"), pod("huge", cpu="99")], **FOR_SALE}),
     ("fit", {"objects": [pool(), node("a")], "workload": WORKLOAD, **FOR_SALE}),
     ("fit", {"objects": [node("a")], "workload": WORKLOAD}),
+    ("usage", {"objects": [node("a"), pod("p", "a", cpu="1")]}),
+    ("usage", {"objects": [node("a")], "by": "node"}),
 ]
 
 

@@ -15,6 +15,7 @@ _FLAT_QUESTIONS = {
     "hints": _MANIFEST,
     "provision": ("--instance-types", _EXAMPLES / "instance-types.yaml"),
     "fit": _MANIFEST,
+    "usage": (),
 }
 
 

@@ -1,0 +1,1 @@
+"""Who holds the room of a cluster, and what it costs."""
