@@ -57,7 +57,8 @@ def command(
 def show(title: str, result: UsageResult, order: str = "price") -> None:
     _show_total(title, [result])
     _show_lines(result.by, usage_rows.lines("", result), order)
-    display.line(styled(money.note(result.price_source, result.currency), "dim"))
+    if result.hourly_price:
+        display.line(styled(money.note(result.price_source, result.currency), "dim"))
     answers.show_warnings(result.warnings)
 
 
@@ -79,8 +80,9 @@ def _show_fleet(target: Target, answer: answers.Answer[UsageResult], order: str)
             for line in usage_rows.lines(row.name, row.result)
         ]
         _show_lines(by, lines if by in OF_NODES else usage_rows.merged(lines), order)
-    source = book.weakest(result.price_source for result in results)
-    display.line(styled(money.note(source, results[0].currency), "dim"))
+    if priced := [result for result in results if result.hourly_price]:
+        source = book.weakest(result.price_source for result in priced)
+        display.line(styled(money.note(source, priced[0].currency), "dim"))
 
 
 def _show_total(title: str, results: list[UsageResult]) -> None:
