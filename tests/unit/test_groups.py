@@ -10,7 +10,11 @@ from fleetcrew.cli import fit as fit_command
 from fleetcrew.cli import provision as provision_command
 from fleetcrew.gateway.page import results
 from fleetcrew.jobs.fit.result import FitResult
+from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.result import ProvisionResult
+from fleetcrew.runs.context import Context
+from fleetcrew.runs.provision import plan
+from fleetcrew.settings import Settings
 from tests.support.objects import pod
 from tests.support.placing import apart, app, fit, host, named, provision, split, spread, term
 from tests.support.provision import HOSTNAME, ZONE, instance_type, pool
@@ -246,3 +250,15 @@ def test_the_page_tells_of_growth_and_still_reads_a_result_without_it(kind, shap
 
     assert "for an estimated 0.1976 USD an hour." in new.headline
     assert "an hour" not in old.headline
+
+
+@pytest.mark.parametrize("mode", ["Plan", "Launch"])
+def test_a_launch_does_not_look_at_groups(tmp_path, mode):
+    (saved := tmp_path / "saved").write_text(json.dumps([*full("n1"), pod("waits", cpu="2")]))
+    settings = Settings.model_validate({"clusters": [{"name": "east", "snapshot": str(saved)}]})
+
+    result, offers = plan(ProvisionRequest(cluster="east", mode=mode), Context(settings))
+
+    assert not result.nodes
+    assert not offers.of_groups
+    assert (result.if_grown is None) == (mode == "Launch")
