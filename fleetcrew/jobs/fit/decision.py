@@ -42,7 +42,7 @@ def decide(
     left_out = [_explained(each, request, offers) for each in plan.left_out]
     grown = growing.after(plan, created, with_groups, options)
     if_grown = growth.if_grown(grown)
-    said += grown.warnings
+    said += [each for each in grown.warnings if each not in said]
     return FitResult(
         replicas=count,
         on_existing_nodes=len(plan.pending) - waiting,
