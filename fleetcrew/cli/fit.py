@@ -89,7 +89,7 @@ def show(title: str, result: FitResult) -> None:
         )
     buying.show_if_grown(result)
     for pool in result.skipped_node_pools:
-        display.line(f"The NodePool {pool.name} is skipped: {pool.reason}.")
+        display.line(pool.described)
     answers.show_warnings(result.warnings)
 
 

@@ -10,10 +10,11 @@ from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
 from fleetcrew.kube import object_lists, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model import manifests, view
+from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 from fleetcrew.planning.pools import NODE_POOL
 from fleetcrew.runs import customizations
 
-_KINDS_READ = {api_type.kind for api_type in (*view.OBJECT_TYPES, NODE_POOL)}
+_KINDS_READ = {api_type.kind for api_type in (*view.OBJECT_TYPES, NODE_POOL, EC2_NODE_CLASS)}
 
 
 class Sorted(NamedTuple):

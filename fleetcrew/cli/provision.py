@@ -133,7 +133,7 @@ def _remarks(result: ProvisionResult) -> Iterator[str]:
         if error := launch.error:
             yield f"The launch {launch.id} failed. {error.code}: {error.message}"
     for pool in result.skipped_node_pools:
-        yield f"The NodePool {pool.name} is skipped: {pool.reason}."
+        yield pool.described
     if ignored := result.ignored_preferences:
         yield f"The preferences of {len(ignored):,} pods are not met."
 

@@ -18,6 +18,7 @@ from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
 from fleetcrew.model import owners, view
 from fleetcrew.model.source import ListForbiddenError, Source
+from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 from fleetcrew.runs import kinds
 
 
@@ -27,7 +28,7 @@ from fleetcrew.runs import kinds
 def command(output: str, **where: Any) -> None:
     """Print what the jobs read of a cluster, for use with --snapshot.
 
-    Environment values, commands, arguments and probes are left out.
+    Environment values, commands, arguments, probes and user data are left out.
     """
     target = Target(**where)
     request = validation.parse(Request, target.source())
@@ -59,7 +60,7 @@ def _save(source: Source, api_type: ApiType, items: IO[bytes], output: str) -> N
     try:
         source.reduce(Listing(api_type, dict[str, Any]), write)
     except ListForbiddenError:
-        if api_type not in (*view.OPTIONAL_READS, *owners.OPTIONAL_READS):
+        if api_type not in (*view.OPTIONAL_READS, *owners.OPTIONAL_READS, EC2_NODE_CLASS):
             raise
         items.truncate(items.seek(start))
         _leave_out(api_type, "the role is older than what `fleetcrew rbac` prints")

@@ -43,9 +43,15 @@ class FleetResult(Record, Generic[T], frozen=True):
         return {"clusters": rows}
 
 
-class SkippedNodePool(Record, frozen=True):
+class SkippedNodePool(Record, frozen=True, omit_defaults=True):
     name: str
     reason: str
+    message: str = ""
+
+    @property
+    def described(self) -> str:
+        cause = f" ({self.message})" if self.message else ""
+        return f"The NodePool {self.name} is skipped: {self.reason}{cause}."
 
 
 class WhyPending(Record, frozen=True):

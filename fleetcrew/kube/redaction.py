@@ -29,14 +29,17 @@ def _container(container: dict[str, Any]) -> dict[str, Any]:
 
 def _holds_a_manifest(annotation: object) -> bool:
     """kubectl, kapp and others keep a copy of what they applied, environment included."""
-    return '"containers"' in str(annotation) or '"env"' in str(annotation)
+    return any(key in str(annotation) for key in ('"containers"', '"env"', '"userData"'))
 
 
 def redacted(item: dict[str, Any]) -> dict[str, Any]:
     metadata = _without(item.get("metadata") or {}, "managedFields")
     if annotations := metadata.get("annotations"):
         metadata["annotations"] = {k: v for k, v in annotations.items() if not _holds_a_manifest(v)}
-    spec, status = dict(item.get("spec") or {}), _without(item.get("status") or {}, "images")
+    spec, status = (
+        _without(item.get("spec") or {}, "userData"),
+        _without(item.get("status") or {}, "images"),
+    )
     for key in spec.keys() & _CONTAINER_LISTS:
         spec[key] = [_container(container) for container in spec[key] or []]
     if isinstance(spec.get("template"), dict):

@@ -118,10 +118,6 @@ class InstanceType(Value, frozen=True):
         )
         return replace(self, offerings=offerings)
 
-    def offered_as(self, capacity_types: Container[str]) -> "InstanceType":
-        kept = (each for each in self.offerings if each.labels()[CAPACITY_TYPE] in capacity_types)
-        return replace(self, offerings=tuple(kept))
-
     @property
     def systems(self) -> Sequence[str]:
         return sorted(set(self.operating_systems)) or ["linux"]

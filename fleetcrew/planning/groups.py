@@ -112,7 +112,7 @@ class _Templates:
         if node_origin.is_fixed(node) or not resources.amounts(node.allocatable()).get("cpu"):
             return False
         if (pool := node.labels.get(POOL, "")) in self._skipped:
-            return self._skipped[pool] not in _CLOSED
+            return self._skipped[pool].reason not in _CLOSED
         return pool not in self._pools or node_origin.instance_type(node) not in self._in_catalog
 
     def of_group(self, name: str, nodes: Sequence[Node]) -> Iterator[Candidate]:

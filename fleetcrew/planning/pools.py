@@ -6,6 +6,7 @@ from fleetcrew.kube.resources import ResourceList
 from fleetcrew.kube.selectors import Requirement
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import ApiType, Condition, FullMetadata, Object, Value
+from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 
 NODE_POOL = ApiType("karpenter.sh", "v1", "NodePool", "nodepools", namespaced=False)
 
@@ -14,7 +15,14 @@ class _Requirement(Requirement, frozen=True):
     min_values: int = 0
 
 
+class _ClassRef(Value, frozen=True):
+    group: str = ""
+    kind: str = ""
+    name: str = ""
+
+
 class _NodeSpec(Value, frozen=True):
+    node_class_ref: _ClassRef = _ClassRef()
     requirements: tuple[_Requirement, ...] = ()
     taints: tuple[Taint, ...] = ()
     startup_taints: tuple[Taint, ...] = ()
@@ -72,14 +80,27 @@ class NodePool(Object, frozen=True):
     def is_opted_in(self) -> bool:
         return self.metadata.annotations.get("fleetcrew.io/launch") == "true"
 
+    @property
+    def ec2_node_class(self) -> str | None:
+        named = self.spec.template.spec.node_class_ref
+        return named.name if named.kind == EC2_NODE_CLASS.kind else None
+
+    @property
+    def is_auto_mode(self) -> bool:
+        return self.spec.template.spec.node_class_ref.group == "eks.amazonaws.com"
+
+    def values_of(self, key: str) -> list[str]:
+        """Those that its requirements or its labels name for a key."""
+        template = self.spec.template
+        named = (r for r in template.spec.requirements if (r.key, r.operator) == (key, "In"))
+        fixed = [template.metadata.labels[key]] if key in template.metadata.labels else []
+        return fixed + [value for required in named for value in required.values]
+
     def why_skipped(self, *, is_launch: bool) -> str | None:
         reasons = {
             "Deleting": self.metadata.deletion_timestamp,
             "NotReady": Condition("Ready", "False") in self.status.conditions,
             "Static": self.spec.replicas is not None,
-            "UnsupportedConstraint": any(
-                r.min_values > 1 for r in self.spec.template.spec.requirements
-            ),
             "NotOptedIn": is_launch and not self.is_opted_in,
         }
         return next(filter(reasons.get, reasons), None)

@@ -11,7 +11,7 @@ import numpy as np
 from fleetcrew.kube import resources
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import candidates, starting
+from fleetcrew.planning import pool_candidates, starting, windows
 from fleetcrew.planning.offers import Offers
 from fleetcrew.scheduling import filters, node_table
 from fleetcrew.scheduling.equivalence import EquivalenceClass
@@ -36,7 +36,7 @@ class Checks(NamedTuple):
             return np.array([not filters.first_obstacle(these, pods, n) for n in among], dtype=bool)
 
         return cls(
-            passing(*filters.SELECTION, node_affinity.operating_system),
+            passing(*filters.SELECTION, node_affinity.operating_system, windows.unasked),
             passing(volume_topology.out_of_reach),
             passing(taints.untolerated),
             passing(room.host_ports),
@@ -60,10 +60,11 @@ class Component:
 
 class Problem:
     def __init__(self, scheduler: Scheduler, view: ClusterView, offers: Offers) -> None:
-        self.scheduler, table, pools = scheduler, scheduler.table, offers.usable_pools
+        self.scheduler, table = scheduler, scheduler.table
         self.classes = [p for p in scheduler.classes if scheduler.left[p] and not p.obstacle]
         specs = [pods.spec for pods in self.classes]
-        self.candidates = candidates.of(pools, offers.types, specs) if self.classes else []
+        self.candidates = pool_candidates.of(offers, specs) if self.classes else []
+        self.unmet_requirement = offers.unmet_requirement
         if self.classes and offers.of_groups:
             copies = [replace(c, room=dict(c.room), ports=Counter()) for c in offers.of_groups]
             self.candidates = sorted(self.candidates + copies, key=lambda each: each.rank)

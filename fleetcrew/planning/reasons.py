@@ -25,7 +25,11 @@ def obstacle(draft: Draft, pods: EquivalenceClass) -> Obstacle:
     problem, checks = draft.problem, draft.problem.checks[pods]
     remaining = np.ones(len(problem.candidates), dtype=bool)
     for passed, reason, message in (
-        (remaining, NO_NODE_POOL, "no NodePool allows any instance type"),
+        (
+            remaining,
+            NO_NODE_POOL,
+            problem.unmet_requirement or "no NodePool allows any instance type",
+        ),
         (
             checks.selected,
             "NodeSelectorMismatch",

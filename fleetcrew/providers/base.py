@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fleetcrew.clusters.exchange import Reply
 from fleetcrew.clusters.failures import ClusterError
-from fleetcrew.errors import JobError, invalid
+from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.planning.catalog import InstanceType
@@ -34,8 +34,9 @@ class Provider(ABC):
     deletes_nodes = False
     """Whether it deletes a machine's Node itself, after a drain of its own."""
 
-    def instance_types(self) -> list[InstanceType]:
-        raise invalid("instanceTypes: give a catalog in the request, or in the cluster's settings")
+    def instance_types(self) -> list[InstanceType] | None:
+        """None if it has no catalog of its own."""
+        return None
 
     @abstractmethod
     def create(self, launch: Launch) -> str:

@@ -10,7 +10,7 @@ from fleetcrew.runs import manifests, provision
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind
-from fleetcrew.runs.offers import catalog_of, offers_of
+from fleetcrew.runs.offers import catalog_of, offers_of, with_listed_types
 
 
 def run(request: FitRequest, context: Context) -> FitResult:
@@ -22,8 +22,10 @@ def run(request: FitRequest, context: Context) -> FitResult:
     types = request.instance_types
     if types is None:
         types = catalog_of(defaults, context) or []
-    offers = offers_of([source], [t.offered_as(request.capacity_types) for t in types])
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
+    offers = offers_of([source], types, view.nodes, capacity_types=request.capacity_types)
+    offers = with_listed_types(offers, request, context)
+    warnings = [*warnings, *offers.warnings]
     started = starting.as_started(view, offers, provision.now_in(defaults, source))
     options = defaults.options(avoids_failing_nodes=False)
 

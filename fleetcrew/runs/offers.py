@@ -1,16 +1,22 @@
 """What a cluster can buy: its catalog, its provider and its NodePools."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
 from fleetcrew import validation
 from fleetcrew.errors import JobError, invalid, within
 from fleetcrew.jobs.provision.request import ProvisionRequest
-from fleetcrew.model.source import Source
+from fleetcrew.jobs.request import Request
+from fleetcrew.model.node import Node
+from fleetcrew.model.source import ListForbiddenError, Source
+from fleetcrew.planning import listed_types
 from fleetcrew.planning.catalog import InstanceType
+from fleetcrew.planning.node_classes import EC2_NODE_CLASS, NodeClass
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL, NodePool
-from fleetcrew.runs import catalog_files
+from fleetcrew.planning.prices.money import PriceSource
+from fleetcrew.runs import catalog_files, prices
 from fleetcrew.runs.context import Context
 from fleetcrew.settings import Cluster
 
@@ -19,10 +25,45 @@ if TYPE_CHECKING:
 
 
 def offers_of(
-    sources: Iterable[Source], types: Sequence[InstanceType], *, is_launch: bool = False
+    sources: Sequence[Source],
+    types: Sequence[InstanceType],
+    nodes: Sequence[Node] = (),
+    *,
+    is_launch: bool = False,
+    capacity_types: Container[str] | None = None,
 ) -> Offers:
+    """A later source's object replaces an earlier one's of the same name."""
     pools = {pool.name: pool for source in sources for pool in source.objects(NODE_POOL, NodePool)}
-    return Offers(pools=list(pools.values()), types=types, is_launch=is_launch)
+    classes, warnings = dict[str, NodeClass](), []
+    for source in sources if any(pool.ec2_node_class for pool in pools.values()) else ():
+        try:
+            classes |= {each.name: each for each in source.objects(EC2_NODE_CLASS, NodeClass)}
+        except ListForbiddenError:
+            warnings.append(
+                f"The role may not list {EC2_NODE_CLASS.plural}, so their pod limits and disks "
+                "are not known. Apply the role that `fleetcrew rbac` prints."
+            )
+    return Offers(
+        pools=list(pools.values()),
+        types=types,
+        is_launch=is_launch,
+        capacity_types=capacity_types,
+        node_classes=list(classes.values()),
+        nodes=nodes,
+        warnings=warnings,
+    )
+
+
+def with_listed_types(offers: Offers, request: Request, context: Context) -> Offers:
+    """A downloaded price list stands in for a missing catalog, but not for a launch's."""
+    if offers.types or offers.is_launch or not offers.pools:
+        return offers
+    book = prices.book(request, context, (), offers.nodes)
+    if not (types := listed_types.of(book.lists, offers.pools, offers.nodes)):
+        return offers
+    sources: dict[str, PriceSource] = {each.name: "list" for each in types}
+    warnings = [*offers.warnings, *book.warnings]
+    return dataclasses.replace(offers, types=types, price_sources=sources, warnings=warnings)
 
 
 def catalog_of(request: ProvisionRequest, context: Context) -> list[InstanceType] | None:

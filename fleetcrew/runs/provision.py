@@ -17,13 +17,14 @@ from fleetcrew.model import view as views
 from fleetcrew.model.source import Source
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import starting
+from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL
 from fleetcrew.runs import manifests
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind, Permission
-from fleetcrew.runs.offers import catalog_of, offers_of
+from fleetcrew.runs.offers import catalog_of, offers_of, with_listed_types
 from fleetcrew.settings import Cluster
 
 
@@ -52,7 +53,10 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
     from fleetcrew.jobs.provision import decision  # loads numpy and HiGHS
 
     source = context.open(request)
-    types = catalog_of(request, context) or []
+    types = catalog_of(request, context)
+    if types is None and request.writes and context.cluster(str(request.cluster)).provider:
+        raise invalid("instanceTypes: Launch needs a catalog in the cluster's settings")
+    types = types or []
     release = manifests.Reader(request, request.customizations, source, context).release(
         request.manifests
     )
@@ -66,7 +70,9 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
         types = [each.without({entry.name for entry in aside}) for each in types]
         warnings += [f"For now, {each.described(ordered.now)}." for each in aside]
         view = promises.applied(view, ordered.launches, ordered.set_aside, ordered.now)
-    offers = offers_of([source, release.objects], types, is_launch=request.writes)
+    offers = offers_of([source, release.objects], types, as_read.nodes, is_launch=request.writes)
+    offers = with_listed_types(offers, request, context)
+    warnings += offers.warnings
     view = starting.as_started(view, offers, now_in(request, source))
     grown = (
         None
@@ -107,7 +113,7 @@ def _permissions(cluster: Cluster | None) -> list[Permission]:
     return needed
 
 
-_READS = (*views.READS, NODE_POOL)
+_READS = (*views.READS, NODE_POOL, EC2_NODE_CLASS)
 KIND = Kind(
     "provision", ProvisionRequest, ProvisionResult, run, reads=_READS, permissions=_permissions
 )

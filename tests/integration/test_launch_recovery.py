@@ -78,7 +78,7 @@ def test_a_type_whose_node_did_not_take_its_pod_is_set_aside_for_longer_each_tim
         assert steps.launch()
         [new] = account.running().keys() - joined
         joined.add(new)
-        account.join(new, cpu="2")
+        path = account.join(new, cpu="2")
         steps.sweep()
         assert steps.launch() is None
         let_time_pass(steps)
@@ -91,6 +91,9 @@ def test_a_type_whose_node_did_not_take_its_pod_is_set_aside_for_longer_each_tim
         )
         delays.append(round(json.loads(stored)["until"] - json.loads(stored)["since"]))
         steps.age_set_aside()
+        # The type is bought again only once no node shows that it is too small.
+        assert steps.launch() is None
+        scene.kube.patch(path, {"metadata": {"labels": {"node.kubernetes.io/instance-type": None}}})
 
     assert delays == [180, 360]
 

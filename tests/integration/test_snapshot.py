@@ -10,6 +10,7 @@ from tests.support import format_one, numa, processes
 from tests.support.kube import write_kubeconfig
 from tests.support.objects import pod
 from tests.support.placing import app, host
+from tests.support.provision import pool
 from tests.support.waiting import until
 from tests.support.web import Answer, FaultyProxy
 
@@ -64,6 +65,9 @@ def test_the_first_releases_role_serves_every_job_and_is_warned_of(kube, tmp_pat
     def run(kind, **request):
         return fleetcrew.run(kind, {"cluster": "test", **request})
 
+    kube.define("karpenter.sh/v1", "NodePool", namespaced=False)
+    kube.define("karpenter.k8s.aws/v1", "EC2NodeClass", namespaced=False)
+    kube.create(pool(template={"spec": {"nodeClassRef": {"kind": "EC2NodeClass", "name": "a"}}}))
     results = [
         run("fit", workload=app(9, {"priorityClassName": "high", "runtimeClassName": "vm"})),
         run("estimate", workload=app(9)),
@@ -75,5 +79,7 @@ def test_the_first_releases_role_serves_every_job_and_is_warned_of(kube, tmp_pat
     assert results[0]["onExistingNodes"] == 9
     for result in results:
         assert any("limitranges" in w and "`fleetcrew rbac`" in w for w in result["warnings"])
+    assert any("ec2nodeclasses" in warning for warning in results[2]["warnings"])
+    assert "EC2NodeClass is left out" in snapshot.stderr
     assert run("status")["nodeSummary"]["totalNum"] == 1
     assert (snapshot.returncode, "LimitRange is left out" in snapshot.stderr) == (0, True)

@@ -46,7 +46,7 @@ def _purchases(counts: Iterable[tuple[PlannedNode | NewNodes, int]]) -> list[str
 
 
 def _skipped(pools: Iterable[SkippedNodePool]) -> list[str]:
-    return first_lines([f"The NodePool {pool.name} is skipped: {pool.reason}." for pool in pools])
+    return first_lines([pool.described for pool in pools])
 
 
 def _placement(existing: int, new: int, new_nodes: int, price: str, unplaced: int) -> str:

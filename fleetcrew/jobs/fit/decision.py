@@ -78,7 +78,7 @@ def _explained(left_out: LeftOut, request: FitRequest, offers: Offers) -> LeftOu
     if (reason := left_out.obstacle.reason) != reasons.NO_NODE_POOL:
         return left_out
     if not offers.usable_pools:
-        message = "there is no NodePool to buy from"
+        message = offers.unmet_requirement or "there is no NodePool to buy from"
     elif not offers.types:
         return left_out._replace(obstacle=reasons.NO_CATALOG)
     else:

@@ -1,5 +1,7 @@
 """The record of a machine that Redis does not know, made again from its tags and its Node."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from fleetcrew.jobs.launching import launch, nodes
@@ -8,8 +10,10 @@ from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.kube import resources, times
 from fleetcrew.kube.labels import CAPACITY_TYPE, INSTANCE_TYPE, POOL, ZONE
 from fleetcrew.model.node import Node
-from fleetcrew.planning import candidates
+from fleetcrew.planning import pool_candidates, selection
+from fleetcrew.planning.candidates import Candidate
 from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.pools import NodePool
 
 
 def adopted(machine: Machine, node: Node | None, offers: Offers, now: float) -> Launch:
@@ -53,14 +57,29 @@ def _as_planned(machine: Machine, offers: Offers, created_at: float) -> Launch |
     known = {ZONE: machine.zone, CAPACITY_TYPE: machine.capacity_type}
     alike = [
         each
-        for each in candidates.of(list(pools.values()), types, ())
+        for pool in pools.values()
+        for each in _candidates(dataclasses.replace(offers, types=types), pool)
         if all(not value or each.node_labels[key] in ("", value) for key, value in known.items())
     ]
     if not alike:
         return None
-    best = min(alike, key=lambda each: launch.digest(each.node_labels) != machine.digest)
+    best = min(alike, key=lambda e: (launch.digest(e.node_labels) != machine.digest, e.price))
     return launch.planned(
-        machine.launch_id, pools[best.pool], types[0], best.node_labels, best.price, created_at
+        machine.launch_id,
+        pools[best.pool],
+        types[0],
+        best.node_labels,
+        best.price,
+        created_at,
+        offers,
+    )
+
+
+def _candidates(offers: Offers, pool: NodePool) -> list[Candidate]:
+    """Earlier releases derived no labels, and let a pool choose any value but Karpenter's."""
+    earlier = selection.allowed(pool, offers.stated, is_own=lambda k: k.startswith("karpenter."))
+    return pool_candidates.of_pool(
+        offers, pool, [*selection.allowed(pool, offers.labelled), *earlier]
     )
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fleetcrew.jobs.provision.result import LaunchError, LaunchReport, ProvisionResult
 from fleetcrew.kube import resources, values
-from fleetcrew.kube.labels import INITIALIZED, ZONE, known_labels
+from fleetcrew.kube.labels import INITIALIZED, OS, ZONE, known_labels
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import Value
@@ -133,21 +133,23 @@ def digest(labels: Mapping[str, str]) -> str:
 def planned(
     launch_id: str,
     pool: NodePool,
-    size: InstanceType,
+    stated: InstanceType,
     labels: dict[str, str],
     price: float,
     now: float,
+    offers: Offers,
 ) -> Launch:
+    size = offers.size(pool, stated, labels[OS])
     return Launch(
         id=launch_id,
         state="Planned",
         pool=pool.name,
-        instance_type=size.name,
+        instance_type=stated.name,
         labels=labels,
-        taints=pool.spec.template.spec.taints + size.own_taints(),
+        taints=pool.spec.template.spec.taints + stated.own_taints(),
         startup_taints=pool.spec.template.spec.startup_taints,
-        capacity=size.capacity(),
-        allocatable=size.allocatable(),
+        capacity=size.capacity,
+        allocatable=size.allocatable,
         limits=resources.amounts_of(pool.spec.limits),
         planned_at=now,
         price=price,
@@ -166,6 +168,7 @@ def of_plan(plan: ProvisionResult, ids: Sequence[str], offers: Offers, now: floa
                 node.labels | {ZONE: node.zone},
                 node.price,
                 now,
+                offers,
             ),
             pods=tuple(node.pods),
             other_pods=elsewhere if launch_id == ids[0] else (),

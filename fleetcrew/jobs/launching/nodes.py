@@ -8,18 +8,16 @@ import msgspec
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.launching.launch import LAUNCH_ID, Launch
 from fleetcrew.kube import resources, times
-from fleetcrew.kube.labels import ARCH, INITIALIZED, INSTANCE_TYPE, OS, POOL, ZONE
+from fleetcrew.kube.labels import INITIALIZED, POOL, is_of_the_machine
 from fleetcrew.kube.taints import CLUSTER_API_UNINITIALIZED, UNREGISTERED, Taint
 from fleetcrew.model.node import Node
 from fleetcrew.model.pod import Pod
-from fleetcrew.planning import starting
+from fleetcrew.planning import sizing, starting
 
 Patch = dict[str, Any]
 
 _CORDONED_AT = "fleetcrew.io/cordoned-at"
 _CONDEMNED = Taint("fleetcrew.io/removing", effect="NoSchedule")
-# The machine knows these better than a catalog does.
-_OWN_LABELS = (ARCH, OS, ZONE, INSTANCE_TYPE)
 
 INITIALIZATION: Patch = {"metadata": {"labels": {INITIALIZED: "true"}}}
 UNCORDON: Patch = {
@@ -61,7 +59,9 @@ def has_started(node: Node, launch: Launch) -> bool:
         for taint in node.spec.taints
     )
     reported = resources.amounts(node.allocatable())
-    has_resources = all(reported.get(name) for name, n in launch.allocatable.items() if n > 0)
+    # A plan assumes a disk where the catalog states none, so only the rest is waited for.
+    expected = (name for name, n in launch.allocatable.items() if n > 0 and name != sizing.DISK)
+    has_resources = all(map(reported.get, expected))
     return node.is_ready and has_resources and not is_tainted
 
 
@@ -101,7 +101,8 @@ def is_work(pod: Pod) -> bool:
 
 
 def registration(node: Node, labels: dict[str, str], taints: Iterable[Taint]) -> Patch:
-    own = {key: value for key, value in node.labels.items() if key in _OWN_LABELS}
+    # The machine knows these better than a catalog or a name does.
+    own = {key: value for key, value in node.labels.items() if is_of_the_machine(key)}
     by_identity = {(each.key, each.effect): each for each in (*node.spec.taints, *taints)}
     kept = [taint for taint in by_identity.values() if taint.key != UNREGISTERED]
     return {"metadata": {"labels": labels | own}, "spec": {"taints": msgspec.to_builtins(kept)}}

@@ -63,7 +63,7 @@ def why_pending(plan: Plan) -> list[WhyPending]:
 
 
 def skipped_pools(offers: Offers) -> list[SkippedNodePool]:
-    return [SkippedNodePool(name, reason) for name, reason in offers.skipped_pools.items()]
+    return [SkippedNodePool(name, *skip) for name, skip in offers.skipped_pools.items()]
 
 
 def _names(pods: Iterable[Pod]) -> list[str]:

@@ -14,6 +14,7 @@ from fleetcrew.planning.prices.money import DOLLARS
 from fleetcrew.planning.prices.money import PriceSource as PriceSource
 from fleetcrew.planning.prices.price_list import ListedType, PriceList
 from fleetcrew.planning.prices.rates import Parts, Rates
+from fleetcrew.planning.shapes import names
 
 _GPU_MODEL_LABELS = (
     "nvidia.com/gpu.product",
@@ -67,7 +68,8 @@ class PriceBook:
             resources.amounts(node.capacity() or node.allocatable()),
             architecture=node_origin.architecture(node),
             capacity_type=node_origin.capacity_type(node),
-            gpu_model=next(filter(None, map(node.labels.get, _GPU_MODEL_LABELS)), ""),
+            gpu_model=next(filter(None, map(node.labels.get, _GPU_MODEL_LABELS)), "")
+            or names.gpu_model(node_origin.instance_type(node)),
         )
 
     @cached_property

@@ -1,0 +1,1 @@
+"""What the name of an instance type tells of it, by the naming rules of each cloud."""
