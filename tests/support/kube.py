@@ -17,6 +17,7 @@ from tests.support.waiting import until
 USERS = ("admin", "worker", "stranger")
 _BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 _PLURALS = {
+    "ec2nodeclass": "ec2nodeclasses",
     "nodemetrics": "nodes",
     "podmetrics": "pods",
     "noderesourcetopology": "noderesourcetopologies",
