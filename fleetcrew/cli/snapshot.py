@@ -16,7 +16,7 @@ from fleetcrew.jobs.request import Request
 from fleetcrew.kube import redaction
 from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
-from fleetcrew.model import owners, view
+from fleetcrew.model import installed, view
 from fleetcrew.model.source import ListForbiddenError, Source
 from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 from fleetcrew.runs import kinds
@@ -60,7 +60,7 @@ def _save(source: Source, api_type: ApiType, items: IO[bytes], output: str) -> N
     try:
         source.reduce(Listing(api_type, dict[str, Any]), write)
     except ListForbiddenError:
-        if api_type not in (*view.OPTIONAL_READS, *owners.OPTIONAL_READS, EC2_NODE_CLASS):
+        if api_type not in (*view.OPTIONAL_READS, *installed.OPTIONAL_READS, EC2_NODE_CLASS):
             raise
         items.truncate(items.seek(start))
         _leave_out(api_type, "the role is older than what `fleetcrew rbac` prints")

@@ -42,8 +42,9 @@ def redacted(item: dict[str, Any]) -> dict[str, Any]:
     )
     for key in spec.keys() & _CONTAINER_LISTS:
         spec[key] = [_container(container) for container in spec[key] or []]
-    if isinstance(spec.get("template"), dict):
-        spec["template"] = redacted(spec["template"])
+    for key in ("template", "jobTemplate"):
+        if isinstance(spec.get(key), dict):
+            spec[key] = redacted(spec[key])
     if isinstance(spec.get("csi"), dict):  # a driver's attributes can hold credentials
         spec["csi"] = _without(spec["csi"], "volumeAttributes")
     for key in status.keys() & _STATUS_LISTS:

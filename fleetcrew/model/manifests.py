@@ -100,6 +100,7 @@ def built_in(manifest: Fields, position: int = 0) -> Workload:
         first_ordinal=spec.at("ordinals").integer("start"),
         index_labels=tuple(_index_labels(kind, spec)),
         is_ordered=kind == "StatefulSet" and spec.text("podManagementPolicy") != "Parallel",
+        manifest=manifest,
         warnings=tuple(_warnings(manifest, spec, pod.spec)),
     )
 
@@ -126,6 +127,7 @@ def scripted(
         ),
         replicas=replicas,
         is_scripted=True,
+        manifest=manifest,
         warnings=() if needs.get("resourceRequest") else (no_request,),
     )
 

@@ -87,6 +87,7 @@ class ClusterView:
     """The claims that a question adds, by namespace and name."""
     starting_nodes: frozenset[str] = frozenset()
     """The nodes that stand here as they will be once they are up."""
+    is_live: bool = False
     forbidden: Sequence[ApiType] = ()
     """The types that the role may not list. They are taken as absent."""
     unknown: Collection[ApiType] = ()
@@ -105,7 +106,7 @@ class ClusterView:
                 forbidden.append(api_type)
         lacking = [_FIELDS[name][0] for name, objects in found.items() if not objects]
         unknown = forbidden if source.is_live else lacking
-        return cls(pods=pods, forbidden=forbidden, unknown=unknown, **found)
+        return cls(pods=pods, is_live=source.is_live, forbidden=forbidden, unknown=unknown, **found)
 
     def with_pods(self, pods: Iterable[Pod], claims: Sequence[storage.Claim] = ()) -> Self:
         return dataclasses.replace(
@@ -176,6 +177,14 @@ class ClusterView:
 
     def class_of(self, claim: storage.Claim) -> str:
         return self.default_storage_class if claim.class_name is None else claim.class_name
+
+    @property
+    def of_pending_pods(self) -> list[str]:
+        """The warning for a question that leaves them out."""
+        if not (pending := sum(not (pod.node or pod.nominated_node) for pod in self.pods)):
+            return []
+        left_out = f"The cluster's own pending pods ({pending:,}) are left out"
+        return [f"{left_out}: they may take this room first."]
 
     @property
     def warnings(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fleetcrew.errors import invalid
+from fleetcrew.kube.fields import Fields
 from fleetcrew.model.pod import Pod, PodTemplate
 from fleetcrew.model.storage import Claim
 from fleetcrew.model.view import ClusterView
@@ -41,6 +42,10 @@ class Workload:
     is_ordered: bool = False
     is_scripted: bool = False
     """Whether all that is known of its pods is what a customization returns."""
+    manifest: Fields = field(default_factory=lambda: Fields({}))
+    """The object that it was read from."""
+    exists: bool = False
+    """Whether the cluster is known to have that object, so that no quota counts it again."""
     warnings: tuple[str, ...] = ()
 
     @property

@@ -27,6 +27,7 @@ SUMMARIES = {
     "provision": "Plan the cheapest new nodes for pending pods, and launch them.",
     "fit": "Show what of a workload runs now, and what the rest would cost.",
     "usage": "Show who holds the room of a cluster, and what it costs.",
+    "check": "Tell whether a whole release would run, and what it lacks.",
 }
 NAMES = tuple(SUMMARIES)
 

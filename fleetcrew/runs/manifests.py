@@ -22,11 +22,15 @@ from fleetcrew.runs.context import Context
 _OPERATION = "InterpretReplica"
 
 
+def title(manifest: Fields) -> str:
+    return f"{manifests.title(manifest)} ({manifest.text('apiVersion')})"
+
+
 class Release(NamedTuple):
     workloads: list[Workload]
     objects: Snapshot
     """All but the Pods."""
-    unread: list[str]
+    unread: list[Fields]
     """What looks like a workload, and nothing explains."""
 
     def applied_to(self, view: ClusterView) -> ClusterView:
@@ -35,7 +39,8 @@ class Release(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         return [
-            f"{title} is left out: no customization explains its kind." for title in self.unread
+            f"{title(each)} is left out: no customization explains its kind."
+            for each in self.unread
         ]
 
 
@@ -83,7 +88,7 @@ class Reader:
                 if error.code != "Unsupported":
                     raise
                 if manifests.may_make_pods(manifest):
-                    unread.append(f"{manifests.title(manifest)} ({manifest.text('apiVersion')})")
+                    unread.append(manifest)
         others = (item.whole() for item in items if item.kind != "Pod")
         return Release(list(found.values()), Snapshot(others, "manifests"), unread)
 

@@ -61,7 +61,8 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
         request.manifests
     )
     if release.unread and not release.workloads:
-        message = f"manifests: no customization explains {release.unread[0]}; give one for its kind"
+        first = manifests.title(release.unread[0])
+        message = f"manifests: no customization explains {first}; give one for its kind"
         raise JobError(message, "Unsupported")
     view = as_read = release.applied_to(ClusterView.read(source))
     warnings = release.warnings

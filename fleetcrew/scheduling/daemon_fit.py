@@ -2,9 +2,11 @@
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleetcrew.kube import readable
+from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
 from fleetcrew.model.workload import Workload
 from fleetcrew.scheduling import preemption
@@ -40,11 +42,19 @@ def without_earlier(workload: Workload, view: ClusterView) -> ClusterView:
     return dataclasses.replace(view, daemon_sets=others).without_pods(workload.owns)
 
 
-def of(workload: Workload, view: ClusterView, options: Options) -> DaemonFit:
-    view = without_earlier(workload, view)
+def of(
+    workload: Workload, view: ClusterView, options: Options, kept: Sequence[Pod] = ()
+) -> DaemonFit:
+    """The pods that are `kept` run on, and their nodes need no other."""
+    view = without_earlier(workload, view).with_pods(kept)
+    served = {pod.node for pod in kept}
     # Its controller goes by the template as it is written, before any RuntimeClass adds to it.
     daemon = Daemon(EquivalenceClass(workload.template), is_declared=True)
-    selected = [n for n, node in enumerate(view.nodes) if daemon.selects(NodeInfo.of(node))]
+    selected = [
+        n
+        for n, node in enumerate(view.nodes)
+        if node.name not in served and daemon.selects(NodeInfo.of(node))
+    ]
     admission = Admission(view)
     admission.create(workload, len(selected))
     scheduler = Scheduler(created := admission.view(), options)
@@ -60,9 +70,9 @@ def of(workload: Workload, view: ClusterView, options: Options) -> DaemonFit:
         for obstacle, name in refusals[: scheduler.left[pods]]:
             blocked[obstacle].append(name)
     return DaemonFit(
-        selected=len(selected),
-        running=sum(counts.total() for counts in scheduler.placed.values()),
-        by_preemption=preemption.more_that_run(created, options) if blocked else 0,
+        selected=len(kept) + len(selected),
+        running=len(kept) + sum(counts.total() for counts in scheduler.placed.values()),
+        by_preemption=len(preemption.pods_that_gain(created, options)) if blocked else 0,
         blocked=blocked,
         refused=admission.refused + hopeless,
         warnings=[*admission.warnings, *scheduler.warnings()],

@@ -1,7 +1,8 @@
-"""How many more pods would run on today's nodes by preempting those of lower priority."""
+"""Which more pods would run on today's nodes by preempting those of lower priority."""
 
 import numpy as np
 
+from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
 from fleetcrew.scheduling.equivalence import EquivalenceClass
 from fleetcrew.scheduling.options import Options
@@ -9,19 +10,20 @@ from fleetcrew.scheduling.scheduler import Scheduler
 from fleetcrew.scheduling.topology import spread
 
 
-def more_that_run(view: ClusterView, options: Options) -> int:
+def pods_that_gain(view: ClusterView, options: Options) -> list[Pod]:
     """Disruption budgets do not matter: kube-scheduler breaks one if it finds no other victim."""
     lowest = min((pod.spec.priority for pod in view.pods if pod.node), default=None)
     pending = (pod.spec for pod in view.pods if pod.awaits_node)
     if lowest is None or not any(spec.priority > lowest for spec in pending):
-        return 0
+        return []
     scheduler = Scheduler(view, options)
     scheduler.schedule_all()
-    without = scheduler.left.total()
+    without = scheduler.left.copy()
     for pods in scheduler.classes:
         while _may_preempt(scheduler, pods) and _clear_nodes(scheduler, pods):
             scheduler.schedule_all()
-    return without - scheduler.left.total()
+    gains = without - scheduler.left
+    return [pod for pods, count in gains.items() for pod in pods.pods[-without[pods] :][:count]]
 
 
 def _may_preempt(scheduler: Scheduler, pods: EquivalenceClass) -> bool:

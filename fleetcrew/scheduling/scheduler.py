@@ -94,7 +94,7 @@ class Scheduler:
             is_stuck = self.left.total() == before
             queue = [p for p in queue if not is_stuck and self.left[p] and (p.is_ruled or p.after)]
 
-    def schedule(self, pods: EquivalenceClass) -> None:
+    def schedule(self, pods: EquivalenceClass, most: int | None = None) -> None:
         if not self.left[pods] or pods.obstacle or (pods.after and self.left[pods.after]):
             return
         search = HostSearch(
@@ -103,11 +103,11 @@ class Scheduler:
             lambda index: Host(self.nodes[index]),
             lambda index: not filters.first_obstacle(filters.ROOM, pods, self.nodes[index]),
         )
-        used = set()
-        while self.left[pods] and (index := search.find()) is not None:
+        used, spared = set(), 0 if most is None else max(self.left[pods] - most, 0)
+        while self.left[pods] > spared and (index := search.find()) is not None:
             is_single = pods.is_ruled or pods.ports
-            most = 1 if is_single else room.copies(self.nodes[index].room, pods.request).replicas
-            self.assume(pods, index, min(most, self.left[pods]))
+            count = 1 if is_single else room.copies(self.nodes[index].room, pods.request).replicas
+            self.assume(pods, index, min(count, self.left[pods] - spared))
             used.add(index)
         for index in used:
             self.table.refresh(index)

@@ -1,16 +1,20 @@
 """The ResourceQuota admission plugin."""
 
+import copy
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from fleetcrew.errors import quoted, within
 from fleetcrew.kube import pod_request, resources
 from fleetcrew.kube.pod_spec import PodSpec
-from fleetcrew.kube.quantity import NANOS_PER_UNIT
+from fleetcrew.kube.quantity import NANOS_PER_UNIT, Format, Quantity
 from fleetcrew.kube.resources import ResourceList
 from fleetcrew.kube.selectors import Requirement
-from fleetcrew.model.pod import PodTemplate
+from fleetcrew.model.pod import Pod, PodTemplate
 from fleetcrew.model.policies import QuotaScope, ResourceQuota
 from fleetcrew.model.storage import Claim
 from fleetcrew.model.view import ClusterView
@@ -46,6 +50,11 @@ class Quotas:
         self._view, self._namespace = view, namespace
         self._quotas = [quota for quota in view.quotas if quota.namespace == namespace]
         self._left = {quota.name: self._room_in(quota) for quota in self._quotas}
+
+    def copy(self) -> "Quotas":
+        twin = copy.copy(self)
+        twin._left = {name: dict(left) for name, left in self._left.items()}
+        return twin
 
     def rooms(self, creation: Creation) -> list[QuotaRoom]:
         """How often each quota that limits it allows it."""
@@ -97,6 +106,27 @@ class Quotas:
             for claim in creation.claims:
                 resources.add_to(usage, _of_claim(claim, self._view.class_of(claim)))
         return {key: usage[key] for key in quota.hard if usage.get(key)}
+
+
+def after_deleting(view: ClusterView, pods: Sequence[Pod]) -> ClusterView:
+    """Without these pods, and with their share of each quota free again."""
+    templates = Counter(pod.template for pod in pods)
+
+    def refunded(quota: ResourceQuota) -> ResourceQuota:
+        own = [t for t in templates if t.namespace == quota.namespace and _applies(quota, t)]
+        if not own:
+            return quota
+        with within(f"ResourceQuota {quoted(quota.name)}"):
+            used = _nanos(quota.status.used)
+        for template in own:
+            for key, nanos in _of_pod(template).items():
+                if key in used:
+                    used[key] = max(used[key] - templates[template] * nanos, 0)
+        written = {key: str(Quantity(nanos, Format.DECIMAL_SI)) for key, nanos in used.items()}
+        return replace(quota, status=replace(quota.status, used=written))
+
+    cleared = view.without_pods(set(pods).__contains__)
+    return dataclasses.replace(cleared, quotas=list(map(refunded, view.quotas)))
 
 
 def _nanos(written: ResourceList) -> _Nanos:

@@ -67,10 +67,11 @@ class Admission:
         claims = workload.claim_templates + workload.ephemeral_claims
         return self._quotas_of(workload.namespace).rooms(Creation(workload.template, claims))
 
-    def create(self, workload: Workload, count: int) -> None:
+    def create(self, workload: Workload, count: int) -> list[Pod]:
+        """Gives the pods that are admitted."""
         if isinstance(admitted := self.admitted(workload), Obstacle):
             self._refuse(list(workload.new_replicas(count, self._view)), admitted)
-            return
+            return []
         quotas, replicas = (
             self._quotas_of(workload.namespace),
             list(admitted.new_replicas(count, self._view)),
@@ -85,10 +86,19 @@ class Admission:
             allowed = min(len(alike), tightest.replicas) if tightest else len(alike)
             quotas.charge(creation, allowed)
             self._admitted += alike[:allowed]
-            if tightest and allowed < len(alike):
-                self._refuse(replicas[done + allowed :], tightest.obstacle(done))
-                return
             done += allowed
+            if tightest and allowed < len(alike):
+                self._refuse(replicas[done:], tightest.obstacle(done - allowed))
+                break
+        return [replica.pod for replica in replicas[:done]]
+
+    def charge(self, workload: Workload, count: int) -> None:
+        """For pods that are placed in another way, as a DaemonSet's are."""
+        if count > 0 and not isinstance(admitted := self.admitted(workload), Obstacle):
+            self._quotas_of(workload.namespace).charge(Creation(admitted.template), count)
+
+    def quotas_left(self, namespace: str) -> Quotas:
+        return self._quotas_of(namespace).copy()
 
     def _refuse(self, replicas: Sequence[Replica], obstacle: Obstacle) -> None:
         if replicas:
@@ -109,7 +119,9 @@ class Admission:
 
     def _controllers_of(self, workload: Workload) -> Creation:
         """Nothing, if pods show that the workload exists."""
-        made = () if workload.is_scripted else _OBJECTS_MADE.get(workload.kind, ())
+        made = (
+            () if workload.is_scripted or workload.exists else _OBJECTS_MADE.get(workload.kind, ())
+        )
         is_counted = made and self._quotas_of(workload.namespace).rooms(Creation(counted=made))
         if is_counted and not any(workload.owns(pod) for pod in self._view.pods):
             return Creation(counted=made)

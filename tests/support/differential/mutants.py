@@ -53,7 +53,7 @@ MUTANTS = (
     Mutant("quota_on_omitted_request", quotas.Quotas, "why_incomplete", _nothing),
     Mutant("quota_scopes", quotas, "_applies", lambda *_: True),
     Mutant("nominated_pods", nominations, "resolved", _unchanged),
-    Mutant("preemption", preemption, "more_that_run", lambda *_: 0),
+    Mutant("preemption", preemption, "pods_that_gain", lambda *_: []),
     Mutant("pod_affinity", affinity.Attraction, "why_not", _nothing),
     Mutant("bound_term_namespace_selector", affinity.Repulsion, "why_not", _nothing),
     Mutant("max_skew", spread.Spread, "why_not", _nothing),

@@ -1,6 +1,6 @@
 {{/* Every queue but calls, with commas. KEDA needs the names, so the chart must know them. */}}
 {{- define "fleetcrew.jobQueues" -}}
-status,estimate,interpret,evict,hints,provision,fit,usage,celery
+status,estimate,interpret,evict,hints,provision,fit,usage,check,celery
 {{- end }}
 
 {{/* The queues of a pool, with commas, and with `jobs` spelt out. */}}

@@ -1,0 +1,1 @@
+"""Would a whole release run: its workloads together, and their rollouts."""

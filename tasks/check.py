@@ -1,0 +1,5 @@
+from fleetcrew.runs import check
+
+from . import base
+
+base.register(check.KIND)
