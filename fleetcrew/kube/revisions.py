@@ -12,10 +12,8 @@ _DEFAULTS: dict[str, object] = {
     "dnsPolicy": "ClusterFirst",
     "expirationSeconds": 3600,
     "failureThreshold": 3,
-    "path": "/",
     "periodSeconds": 10,
     "protocol": "TCP",
-    "restartPolicy": "Always",
     "schedulerName": "default-scheduler",
     "scheme": "HTTP",
     "successThreshold": 1,
@@ -24,6 +22,10 @@ _DEFAULTS: dict[str, object] = {
     "terminationMessagePolicy": "File",
     "timeoutSeconds": 1,
     "volumeMode": "Filesystem",
+}
+_DEFAULTS_WITHIN: dict[str, dict[str, object]] = {
+    "httpGet": {"path": "/"},
+    "spec": {"restartPolicy": "Always", "securityContext": {}},
 }
 # What `kubectl rollout restart` and the API server add, and a later apply leaves alone.
 _ADDED = (
@@ -53,7 +55,7 @@ _ZERO_COUNTS = (
     "terminationGracePeriodSeconds",
     "tolerationSeconds",
 )
-_EMPTY_COUNTS = ("labelSelector", "namespaceSelector")
+_EMPTY_COUNTS = ("affinity", "labelSelector", "namespaceSelector", "securityContext")
 
 
 def are_same(written: dict[str, Any], stored: dict[str, Any]) -> bool:
@@ -87,7 +89,8 @@ def _normal(value: Any, key: str = "") -> Any:
     if "serviceAccount" in parts:
         older = parts.pop("serviceAccount")
         parts["serviceAccountName"] = parts.get("serviceAccountName") or older
-    defaults = _DEFAULTS | {"imagePullPolicy": _pull_policy(str(value.get("image", "")))}
+    defaults = _DEFAULTS | _DEFAULTS_WITHIN.get(key, {})
+    defaults["imagePullPolicy"] = _pull_policy(str(value.get("image", "")))
     return {
         name: part
         for name, part in parts.items()
