@@ -2,22 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Most of a test's time is spent waiting for servers and leases.
-TEST_PROCESSES ?= 3
+TEST_PROCESSES ?= 4
 SEEDS ?= 1 2 3 4 5
 TRIALS ?= 80
 MACHINES ?= 120
 FIRST_SEED ?= 0
 
-.PHONY: demo test differential differential-kubelet lint bench chaos soak pins
+.PHONY: demo test test-long differential differential-kubelet lint bench chaos soak pins
 
 demo: $(INSTALLED)
 	$(BIN)/fleetcrew demo
 
 # Tests start hundreds of processes, which would each compile the source where Python may not cache it.
 # They run in the order of their folders, so that the short unit tests fill the end.
-test: $(INSTALLED)
+test: MARKED = not long
+test-long: MARKED = long
+test test-long: $(INSTALLED)
 	$(BIN)/python -m compileall -q fleetcrew tasks workers
-	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder -m "$(MARKED)"
 
 differential: $(INSTALLED)
 	DIFFERENTIAL_SEEDS="$(SEEDS)" DIFFERENTIAL_TRIALS="$(TRIALS)" \

@@ -32,6 +32,7 @@ def deployments(dice):
         yield made
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)  # pods that were crowded out wait for a second boot
 def test_a_burst_buys_nothing_more_while_its_machines_boot(scene, kube, cleanup):
     machines, plane = cleanup(cloud.Cloud(kube, CATALOG, BOOT_SECONDS)), ControlPlane(kube)

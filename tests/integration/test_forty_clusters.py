@@ -18,6 +18,8 @@ HEALTHY = [f"c{number:02}" for number in range(37)]
 FAULTS = {"a-silent": "no answer from", "forbidden": "answered 403", "refused": "refused"}
 PATIENCE = ("--request-timeout", "10s")
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def kubeconfig(kube):

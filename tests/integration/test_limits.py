@@ -92,6 +92,7 @@ def test_an_alias_bomb_in_a_file_is_refused_within_a_memory_cap():
     assert (done.returncode, "maxAliasValues" in done.stderr) == (2, True)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)  # most of a minute of CPU, which a busy machine stretches
 def test_schemathesis_finds_no_server_error(make_service, tmp_path):
     service = make_service()

@@ -216,6 +216,7 @@ def test_garbage_in_a_queue_is_dropped(witnessed, garbage):
     until(lambda: service.redis.client.zcard("fleetcrew:leases") == 0)
 
 
+@pytest.mark.long
 def test_under_mixed_kills_no_job_is_lost_or_finished_twice(witnessed, witness):
     chaos = Chaos(witnessed(), witness, seed=0)
 
