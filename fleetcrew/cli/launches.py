@@ -6,6 +6,7 @@ from fleetcrew.cli import display, options, remote, spreadsheet
 from fleetcrew.cli.display import styled
 from fleetcrew.jobs.provision import bill
 from fleetcrew.kube import readable
+from fleetcrew.planning.prices import money
 
 _COLUMNS = {
     "Cluster": "cluster",
@@ -26,20 +27,21 @@ _COLUMNS = {
 def command(cluster: str | None, gateway: str | None, output: str) -> None:
     """List the machines that fleetcrew runs, and what its plans leave out for now."""
     found = remote.connect(gateway).call("GET", "/v1/launches", {"cluster": cluster})
+    currency = found.get("currency", money.DOLLARS)  # an older gateway names none
     if output == "csv":
         keys = [*_COLUMNS.values(), "ageSeconds", "price"]
-        rows = ([launch[key] for key in keys] for launch in found["launches"])
-        spreadsheet.write([*_COLUMNS, "Age in seconds", "Hourly"], rows)
+        rows = ([*(launch[key] for key in keys), currency] for launch in found["launches"])
+        spreadsheet.write([*_COLUMNS, "Age in seconds", "Hourly", "Currency"], rows)
     else:
-        display.emit(found, output, lambda: _show(found["launches"], found["setAside"]))
+        display.emit(found, output, lambda: _show(found["launches"], found["setAside"], currency))
 
 
-def _show(launches: list[dict[str, Any]], set_aside: list[dict[str, Any]]) -> None:
+def _show(launches: list[dict[str, Any]], set_aside: list[dict[str, Any]], currency: str) -> None:
     prices = [launch["price"] for launch in launches if launch["price"] is not None]
     unpriced = len(launches) - len(prices)
     unknown = f", without {unpriced:,} whose price is not known" if unpriced else ""
     machines = readable.counted(len(launches), "machine")
-    display.line(f"{machines}, for {bill.total(prices):,.4f} an hour{unknown}.")
+    display.line(f"{machines}, for {money.hourly(bill.total(prices), None, currency)}{unknown}.")
     if launches:
         display.line()
         display.table([*_COLUMNS, ">Age", ">Hourly"], map(_row, launches), folds=False)

@@ -32,7 +32,9 @@ def list_launches(caller: Planner, services: Shared, cluster: str | None = None)
         if launch.may_have_a_machine
     ]
     aside = [_aside(n, each) for n in names for each in set_aside.in_force(services.redis, n, now)]
-    return json_response({"launches": machines, "setAside": aside})
+    return json_response(
+        {"launches": machines, "setAside": aside, "currency": services.settings.currency}
+    )
 
 
 def _with_providers(services: Services, caller: Caller, asked: str | None) -> list[str]:

@@ -153,6 +153,7 @@ class SetAsideEntry(Model):
 class LaunchList(Model):
     launches: list[LaunchEntry]
     set_aside: list[SetAsideEntry]
+    currency: str
 
 
 def moment(seconds: float | None) -> str | None:

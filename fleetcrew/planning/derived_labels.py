@@ -18,10 +18,15 @@ _ZONES = {
 }
 
 
+def may_come_from_nodes(key: str) -> bool:
+    """Such a label of a new node changes as other nodes come and go."""
+    return key in (REGION, _ZONE_ID) or key.startswith(names.PREFIXES)
+
+
 def of_type(stated: InstanceType, running: Sequence[Node]) -> dict[str, str]:
-    """A running node of the type knows more than its name tells."""
+    """Running nodes know more than the name tells, though not each of them has these labels."""
     found = names.labels(stated.name, stated.capacity())
-    for node in running[:1]:
+    for node in running:
         found |= {
             key: value for key, value in node.labels.items() if key.startswith(names.PREFIXES)
         }

@@ -97,7 +97,7 @@ class Offers:
             running = self._running.get(stated.name, ())
             self._sizes[key] = sizing.of(
                 stated,
-                pool.name,
+                pool,
                 next((c for c in self.node_classes if c.name == pool.ec2_node_class), None),
                 [node for node in running if node.labels.get(OS, "linux") == system],
                 is_listed=self.price_source(stated.name) == "list",

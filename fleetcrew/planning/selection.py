@@ -100,7 +100,8 @@ def _choices(
     free_labels = _free_labels(pool, lambda key: key in defined or is_own(key), pending)
     foreign = _foreign_keys(pool, defined)
     given, own = pool.spec.template.metadata.labels, STARTED | {POOL: pool.name}
-    if pool.is_auto_mode:
+    # EKS keeps its network's DaemonSets off a node with this label, so ours must not have it.
+    if pool.is_auto_mode and not pool.is_opted_in:
         given = {"eks.amazonaws.com/compute-type": "auto"} | given
     for offer, free in itertools.product(offers, free_labels):
         if offer.labels[CAPACITY_TYPE] != "reserved":

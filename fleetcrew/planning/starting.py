@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from fleetcrew.errors import quoted, within
 from fleetcrew.kube import labels, resources, times
-from fleetcrew.kube.labels import HOSTNAME, INITIALIZED, INSTANCE_TYPE, POOL, STARTED
+from fleetcrew.kube.labels import HOSTNAME, INITIALIZED, INSTANCE_TYPE, OS, POOL, STARTED
 from fleetcrew.kube.resources import Amounts, ResourceList
 from fleetcrew.kube.taints import UNREGISTERED
 from fleetcrew.model.node import Node
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning.offers import Offers
+from fleetcrew.planning.sizing import Size
 
 STARTING_SECONDS = 15 * 60
 _PASSING_TAINTS = (
@@ -84,8 +85,11 @@ def _started(node: Node, offers: Offers) -> Node:
     )
     status = replace(node.status, conditions=())
     if known := next((t for t in offers.types if t.name == node.labels.get(INSTANCE_TYPE)), None):
-        capacity = _filled_in(resources.amounts(node.capacity()), known.capacity())
-        room = _filled_in(resources.amounts(node.allocatable()), known.allocatable())
+        size = Size(known.capacity(), known.allocatable())
+        if pool:
+            size = offers.size(pool, known, node.labels.get(OS, "linux"))
+        capacity = _filled_in(resources.amounts(node.capacity()), size.capacity)
+        room = _filled_in(resources.amounts(node.allocatable()), size.allocatable)
         status = replace(status, capacity=capacity, allocatable=room)
     node = _with_labels(node, labels.with_aliases(node.labels | STARTED))
     return replace(node, spec=replace(node.spec, taints=taints), status=status)

@@ -56,7 +56,7 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
     types = catalog_of(request, context)
     if types is None and request.writes and context.cluster(str(request.cluster)).provider:
         raise invalid("instanceTypes: Launch needs a catalog in the cluster's settings")
-    types = types or []
+    has_catalog, types = types is not None, types or []
     release = manifests.Reader(request, request.customizations, source, context).release(
         request.manifests
     )
@@ -80,7 +80,9 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
         if request.writes
         else functools.partial(with_groups, request, context, as_read, offers, types)
     )
-    result = decision.decide(view, offers, request.options(), release.workloads, warnings, grown)
+    result = decision.decide(
+        view, offers, request.options(), release.workloads, warnings, grown, has_catalog=has_catalog
+    )
     return Planned(replace(result, currency=context.settings.currency), offers)
 
 

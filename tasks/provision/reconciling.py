@@ -33,9 +33,10 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
     now, launches, machines = shared.now(), shared.all(), _machines(launcher)
     if not (launches or machines or will_buy):
         return
-    offers = Offers(pools=_readable_pools(launcher), types=_catalog(launcher))
+    pools, types = _readable_pools(launcher), _catalog(launcher)
     claims = live.objects(NODE_CLAIM, Node)  # first, so that one which registers meanwhile is seen
     view = ClusterView(node_claims=claims, nodes=live.nodes())
+    offers = Offers(pools=pools, types=types, nodes=view.nodes)
     if any(nodes.launch_id(node) or nodes.awaits_registration(node) for node in view.nodes):
         view = view.with_pods(launcher.pods)
     inventory = Inventory(machines, view, offers, now)

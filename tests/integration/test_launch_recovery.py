@@ -273,9 +273,9 @@ def test_the_route_and_the_command_list_the_machines_of_a_tokens_clusters(scene)
     assert (listed["id"], listed["state"], listed["price"]) == (launch.id, "Initialized", 1)
     assert (listed["node"], listed["cluster"]) == (launch.name, "east")
     assert 0 <= listed["ageSeconds"] < 240
-    assert get("of-west").json() == {"launches": [], "setAside": []}
+    assert get("of-west").json() == {"launches": [], "setAside": [], "currency": "USD"}
     assert (get("of-west", "?cluster=east").status, get(None).status) == (403, 401)
-    assert "1 machine, for 1.0000 an hour." in command().stdout
+    assert "1 machine, for 1.0000 USD an hour." in command().stdout
     [row] = csv.DictReader(io.StringIO(command("-o", "csv").stdout))
     assert (row["Node"], row["State"], float(row["Hourly"])) == (launch.name, "Initialized", 1)
     refused = command("--cluster", "west")

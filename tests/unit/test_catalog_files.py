@@ -78,7 +78,6 @@ def test_other_columns_are_resources_and_labels():
         (f"{HEADER},Processor\n{ROW},ARM", "has values of 'architecture'"),
         (f"{HEADER},Billing\n{ROW},Monthly", "give hourly prices"),
         (f"{HEADER}\ng,a,spot,€1,4,16", "row 2: .*the setting `currency` is USD"),
-        (CLEAN + "m6g.large,a,spot,0.1,2,8", "row 3: m6g.large looks like an Arm type"),
         ("name: g4\ncpu: 4", "must be one list"),
     ],
 )

@@ -179,7 +179,8 @@ def test_pods_that_the_pools_place_count_for_the_rules_of_the_rest():
 def test_provision_says_what_is_missing_and_what_growth_costs():
     result = provision(pool(), *full("n1"), pod("waits", cpu="2"))
 
-    assert [each["reason"] for each in result["unschedulable"]] == ["NoCatalog"]
+    assert [each["reason"] for each in result["unschedulable"]] == ["NoNodePool"]
+    assert "no catalog" in result["unschedulable"][0]["message"]
     assert (result["nodes"], added(result, "nodePool")) == ([], [("general", 1)])
 
 

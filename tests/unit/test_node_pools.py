@@ -1,8 +1,11 @@
 """NodePools as people write them, against catalogs that state only a name and a size."""
 
+import dataclasses
 import time
 
+import msgspec
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +17,7 @@ from fleetcrew.kube.labels import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, POOL, 
 from fleetcrew.model.node import Node
 from fleetcrew.planning import listed_types, pool_candidates
 from fleetcrew.planning.catalog import InstanceType
+from fleetcrew.planning.catalog_csv import rows
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NodePool
 from fleetcrew.planning.prices.book import PriceBook
@@ -239,7 +243,130 @@ def test_a_machine_of_a_release_that_derived_no_labels_is_adopted():
         provider_id="aws:///n",
         instance_type="t3.xlarge",
         pool="main",
-        digest=launch.digest(labels),
+        digest=xxhash.xxh64_hexdigest(msgspec.json.encode(labels, order="sorted")),
     )
     found = adoption.adopted(machine, None, Offers(pools=[choosing], types=[stated]), 1)
     assert (found.state, found.labels) == ("Launched", labels)
+
+
+GPU, DISK, OURS = "nvidia.com/gpu", "ephemeral-storage", {POOL: "main"} | STARTED
+
+
+def opted_in(given):
+    return given | {"metadata": {"name": "main", "annotations": {"fleetcrew.io/launch": "true"}}}
+
+
+def offers(given, *running):
+    return Offers(
+        pools=[values.convert(opted_in(given), NodePool)],
+        types=[values.convert(CATALOG[0], InstanceType)],
+        nodes=[values.convert(each, Node) for each in running],
+    )
+
+
+@pytest.mark.parametrize(
+    ("evidence", "requests"),
+    [
+        (node_class(blockDeviceMappings=[{"ebs": {"volumeSize": "500Gi"}}]), {DISK: "100Gi"}),
+        (node("t3.xlarge", **{DISK: "500Gi"}), {DISK: "100Gi"}),
+        (node("t3.xlarge", **{GPU: "1"}), {GPU: "1"}),
+    ],
+)
+def test_a_pool_that_launches_counts_on_nothing_that_its_provider_does_not_give(evidence, requests):
+    given, waiting = pool(template={"spec": {"nodeClassRef": CLASS_REF}}), pod(requests=requests)
+
+    assert bought(plan(given, evidence, waiting)) == ["t3.xlarge"]
+    assert bought(plan(opted_in(given), evidence, waiting)) == []
+
+
+def test_a_pool_that_launches_learns_nothing_from_nodes_of_a_size_that_the_type_once_had():
+    earlier = node("t3.xlarge", OURS, cpu="8")
+    earlier["status"]["capacity"] = {"cpu": "8"}
+
+    assert bought(plan(opted_in(pool()), earlier, pod(requests={"cpu": "6"}))) == ["r7a.2xlarge"]
+
+
+def test_a_launched_node_is_not_labelled_as_auto_modes():
+    given = pool(template={"spec": {"nodeClassRef": {"group": "eks.amazonaws.com"}}})
+
+    [planned] = plan(opted_in(given), pod())["nodes"]
+
+    assert "eks.amazonaws.com/compute-type" not in planned["labels"]
+
+
+def test_a_starting_node_counts_with_the_devices_of_its_pools_other_nodes():
+    old = node("t3.xlarge", OURS, cpu="4", **{GPU: "1"})
+    new = node("t3.xlarge", {POOL: "main"}, cpu="4") | {"spec": {}}
+    new["metadata"]["name"] = "new"
+
+    result = plan(pool(), old, new, *(pod(name, {GPU: "1"}) for name in "ab"))
+
+    assert [each["name"] for each in result["existingNodes"]] == ["new"]
+    assert bought(result) == ["t3.xlarge"]
+
+
+@pytest.mark.parametrize(("needed", "has_started"), [((), True), (["a.io/dongle"], False)])
+def test_a_node_waits_for_a_resource_of_other_nodes_only_if_its_pods_need_it(needed, has_started):
+    offered = offers(pool(), node("t3.xlarge", OURS, **{"a.io/dongle": "1"}))
+    joined = node("t3.xlarge", cpu="4", memory="15Gi", pods="58")
+    joined["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
+    [given], [stated] = offered.pools, offered.types
+
+    ordered = launch.planned("id", given, stated, {OS: "linux"}, 1, 0, offered, needed)
+
+    assert nodes.has_started(values.convert(joined, Node), ordered) == has_started
+
+
+def test_a_machine_is_adopted_with_its_labels_after_other_nodes_have_joined():
+    given = requiring("team", "In", "a", "b")
+    [planned] = plan(given, pod(nodeSelector={"team": "b"}), types=CATALOG[:1])["nodes"]
+    taught = {ZONE: "us-east-1a", "topology.k8s.aws/zone-id": "use1-az1", f"{AWS}tenancy": "x"}
+    machine = Machine(
+        launch_id="id",
+        provider_id="aws:///i",
+        instance_type="t3.xlarge",
+        pool="main",
+        digest=launch.digest(planned["labels"]),
+    )
+
+    found = adoption.adopted(machine, None, offers(given, node("t3.xlarge", taught)), 1)
+
+    assert found.labels == planned["labels"] | taught
+
+
+def test_a_types_label_is_known_if_any_of_its_nodes_shows_it():
+    plain, telling = node("t3.xlarge"), node("t3.xlarge", {f"{AWS}local-nvme": "100"})
+    telling["metadata"]["name"] = "z"
+
+    result = plan(requiring(f"{AWS}local-nvme", "Exists"), plain, telling, pod())
+
+    assert bought(result) == ["t3.xlarge"]
+
+
+def test_a_listed_price_buys_no_gpu_that_is_billed_apart():
+    offered = offers(pool(), node("t3.xlarge", OURS, **{GPU: "1"}))
+    listed = dataclasses.replace(offered, price_sources={"t3.xlarge": "list"})
+
+    sizes = [each.size(each.pools[0], each.types[0], "linux") for each in (offered, listed)]
+
+    assert [GPU in size.allocatable for size in sizes] == [True, False]
+
+
+def test_a_gpu_that_is_shared_in_time_is_priced_once():
+    whole = node("g4dn.xlarge", cpu="4", **{GPU: "1"})
+    shared = node("g4dn.xlarge", {"nvidia.com/gpu.replicas": "8"}, cpu="4", **{GPU: "8"})
+
+    prices = [PriceBook().of(values.convert(each, Node)).hourly for each in (whole, shared)]
+
+    assert prices == pytest.approx([4 * 0.035 + 0.37] * 2)
+
+
+@pytest.mark.parametrize(
+    "name", ["a1.large", "m6g.large", "c7gn.xlarge", "t2a-standard-2", "Standard_D2ps_v5"]
+)
+def test_a_csv_catalog_need_not_state_what_a_name_tells(name):
+    types = rows.instance_types(f"name,zone,capacityType,price,cpu,memory\n{name},a,spot,1,2,8")
+
+    [planned] = plan(pool(), pod(), types=types)["nodes"]
+
+    assert planned["labels"][ARCH] == "arm64"

@@ -63,7 +63,7 @@ def _as_planned(machine: Machine, offers: Offers, created_at: float) -> Launch |
     ]
     if not alike:
         return None
-    best = min(alike, key=lambda e: (launch.digest(e.node_labels) != machine.digest, e.price))
+    best = min(alike, key=lambda e: (not launch.has_digest(e.node_labels, machine.digest), e.price))
     return launch.planned(
         machine.launch_id,
         pools[best.pool],

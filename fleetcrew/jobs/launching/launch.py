@@ -1,6 +1,6 @@
 """The record of one machine, from the plan that orders it until the provider confirms its end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -14,7 +14,7 @@ from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.taints import Taint
 from fleetcrew.kube.values import Value
 from fleetcrew.model.node import Node
-from fleetcrew.planning import catalog
+from fleetcrew.planning import catalog, derived_labels
 from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NodePool
@@ -37,6 +37,8 @@ class Launch(Value, frozen=True, kw_only=True):
     startup_taints: tuple[Taint, ...]
     capacity: Amounts
     allocatable: Amounts
+    not_awaited: tuple[str, ...] = ()
+    """Resources that only other nodes show, and that none of its pods needs."""
     limits: Amounts
     planned_at: float
     """The same for all the launches of one order."""
@@ -127,6 +129,16 @@ def node_name(launch_id: str) -> str:
 
 def digest(labels: Mapping[str, str]) -> str:
     """Short enough for a provider's tag, by which a launch's candidate can be found again."""
+    lasting = {k: v for k, v in labels.items() if not derived_labels.may_come_from_nodes(k)}
+    return _digest(lasting)
+
+
+def has_digest(labels: Mapping[str, str], tagged: str) -> bool:
+    """Earlier releases left no label out of it."""
+    return tagged in (digest(labels), _digest(labels))
+
+
+def _digest(labels: Mapping[str, str]) -> str:
     return xxhash.xxh64_hexdigest(msgspec.json.encode(labels, order="sorted"))
 
 
@@ -138,8 +150,10 @@ def planned(
     price: float,
     now: float,
     offers: Offers,
+    needed: Container[str] = (),
 ) -> Launch:
     size = offers.size(pool, stated, labels[OS])
+    unstated = sorted(size.allocatable.keys() - stated.allocatable().keys())
     return Launch(
         id=launch_id,
         state="Planned",
@@ -150,6 +164,7 @@ def planned(
         startup_taints=pool.spec.template.spec.startup_taints,
         capacity=size.capacity,
         allocatable=size.allocatable,
+        not_awaited=tuple(name for name in unstated if name not in needed),
         limits=resources.amounts_of(pool.spec.limits),
         planned_at=now,
         price=price,
@@ -169,6 +184,7 @@ def of_plan(plan: ProvisionResult, ids: Sequence[str], offers: Offers, now: floa
                 node.price,
                 now,
                 offers,
+                needed=node.fill,
             ),
             pods=tuple(node.pods),
             other_pods=elsewhere if launch_id == ids[0] else (),

@@ -60,7 +60,8 @@ def has_started(node: Node, launch: Launch) -> bool:
     )
     reported = resources.amounts(node.allocatable())
     # A plan assumes a disk where the catalog states none, so only the rest is waited for.
-    expected = (name for name, n in launch.allocatable.items() if n > 0 and name != sizing.DISK)
+    optional = {sizing.DISK, *launch.not_awaited}
+    expected = (name for name, n in launch.allocatable.items() if n > 0 and name not in optional)
     has_resources = all(map(reported.get, expected))
     return node.is_ready and has_resources and not is_tainted
 

@@ -15,6 +15,7 @@ from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import LeftOut
 from fleetcrew.scheduling import daemon_fit
 from fleetcrew.scheduling.admission.workloads import Admission
+from fleetcrew.scheduling.obstacle import Obstacle
 from fleetcrew.scheduling.options import Options
 
 
@@ -25,6 +26,8 @@ def decide(
     workloads: Sequence[Workload] = (),
     warnings: Sequence[str] = (),
     with_groups: growing.WithGroups | None = None,
+    *,
+    has_catalog: bool = True,
 ) -> ProvisionResult:
     """A DaemonSet among the workloads must be in the view too. It takes room on every node."""
     if given := {(each.namespace, each.name) for each in workloads if each.kind == "Pod"}:
@@ -40,17 +43,20 @@ def decide(
     plan = planner.plan(created := admission.view(), offers, options)
     grown = growing.after(plan, created, with_groups, options)
     refused = [LeftOut(each.pods, each.obstacle) for each in admission.refused]
-    plan = dataclasses.replace(plan, left_out=[_explained(each, offers) for each in plan.left_out])
+    left_out = [_explained(each, offers, has_catalog) for each in plan.left_out]
+    plan = dataclasses.replace(plan, left_out=left_out)
     result = report.of(plan, offers, refused, [*said, *admission.warnings, *grown.warnings])
     if_grown = growth.if_grown(grown)
     source = growth.price_source(plan.new_nodes, if_grown)
     return replace(result, price_source=source, if_grown=if_grown)
 
 
-def _explained(left_out: LeftOut, offers: Offers) -> LeftOut:
+def _explained(left_out: LeftOut, offers: Offers, has_catalog: bool) -> LeftOut:
+    """Callers know `NoNodePool` as the reason for a catalog that is empty."""
     lacks_types = left_out.obstacle.reason == reasons.NO_NODE_POOL and not offers.types
     if lacks_types and offers.usable_pools:
-        return left_out._replace(obstacle=reasons.NO_CATALOG)
+        reason = reasons.NO_NODE_POOL if has_catalog else reasons.NO_CATALOG.reason
+        return left_out._replace(obstacle=Obstacle(reason, reasons.NO_CATALOG.message))
     return left_out
 
 

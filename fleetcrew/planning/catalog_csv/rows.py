@@ -17,8 +17,6 @@ _OF_EVERY_ROW = ("name", "zone", "capacityType", "price")
 _OF_EVERY_TYPE = ("cpu", "memory")
 _PLACE_LABELS = (REGION, "topology.k8s.aws/zone-id")
 _LONGER_PERIOD = re.compile(r"monthly|yearly|annual|daily|(per |/)(day|month|year)", re.IGNORECASE)
-# For these names of AWS, Google and Azure, the default of amd64 would be wrong.
-_ARM_NAME = re.compile(r"a1\.|[a-z]+\d+g[a-z0-9-]*\.|(t2a|c4a|n4a|a4x)-|Standard_[A-Z]+\d+p")
 # Real machines stay below 64. A number above this is likelier to be MiB.
 _MOST_GIB_PER_CPU = 100
 
@@ -56,8 +54,6 @@ def instance_types(
     for row in table.rows:
         with within(f"row {row.number}"):
             reader.add(row)
-    if not lenient:
-        _check_architectures(reader.types)
     return [_written(name, each) for name, each in reader.types.items()]
 
 
@@ -176,14 +172,6 @@ def _are_equal(key: _Key, one: str, other: str) -> bool:
     if one == other or key[0] != "resource":
         return one == other
     return resources.amounts_of({key[1]: one}) == resources.amounts_of({key[1]: other})
-
-
-def _check_architectures(types: dict[str, _Type]) -> None:
-    for name, each in types.items():
-        if ("field", "architecture") not in each.facts and _ARM_NAME.match(name):
-            raise invalid(
-                f"row {each.first_row}: {name} looks like an Arm type; give its `architecture`"
-            )
 
 
 def _written(name: str, each: _Type) -> dict[str, Any]:

@@ -24,6 +24,8 @@ _GPU_MODEL_LABELS = (
     "cloud.google.com/gke-accelerator",
     "karpenter.azure.com/sku-gpu-name",
 )
+# A node that shares its GPUs in time reports each of them this many times.
+_GPU_SHARES_LABELS = ("nvidia.com/gpu.replicas", "cloud.google.com/gke-max-shared-clients-per-gpu")
 
 
 class Price(NamedTuple):
@@ -64,13 +66,14 @@ class PriceBook:
         return Price(sum(parts), "rates") if any(parts) else None
 
     def parts_by_rates(self, node: Node) -> Parts:
-        return self.rates.parts(
+        parts = self.rates.parts(
             resources.amounts(node.capacity() or node.allocatable()),
             architecture=node_origin.architecture(node),
             capacity_type=node_origin.capacity_type(node),
             gpu_model=next(filter(None, map(node.labels.get, _GPU_MODEL_LABELS)), "")
             or names.gpu_model(node_origin.instance_type(node)),
         )
+        return parts._replace(gpu=parts.gpu / _shares_per_gpu(node))
 
     @cached_property
     def _offered(self) -> dict[tuple[str, str], dict[str, float]]:
@@ -105,6 +108,11 @@ class PriceBook:
         region, name = node_origin.region(node).lower(), node_origin.instance_type(node).lower()
         listed = self._in_lists.get((node_origin.cloud(node), region, name))
         return listed.price(node_origin.capacity_type(node)) if listed else None
+
+
+def _shares_per_gpu(node: Node) -> int:
+    written = (node.labels.get(key, "") for key in _GPU_SHARES_LABELS)
+    return max([1, *(int(each) for each in written if each.isdecimal() and len(each) < 10)])
 
 
 def _is_billed_for_gpus_apart(node: Node) -> bool:
