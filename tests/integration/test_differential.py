@@ -1,4 +1,4 @@
-"""`fit` and `provision` against the real admission, controllers and scheduler.
+"""`fit`, `provision` and `check` against the real admission, controllers and scheduler.
 
 `make differential` runs more seeds. `make differential SEEDS=7` repeats one.
 """
@@ -12,7 +12,7 @@ import pytest
 import fleetcrew
 from tests.support import processes
 from tests.support.control_plane import ControlPlane
-from tests.support.differential import draw, mutants, pending, plans, run
+from tests.support.differential import draw, mutants, pending, plans, releases, rollouts, run
 from tests.support.kube import KubeApi
 
 SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
@@ -66,3 +66,23 @@ def test_the_scheduler_binds_each_pod_where_provision_plans_it(plane, seed):
     assert plan["unschedulable"] == [], "the pools have no limits, and every pod suits some type"
     assert plan["existingNodes"]
     assert len(plan["nodes"]) > PENDING_SETS
+
+
+def test_a_release_that_check_passes_runs_and_a_predicted_stall_is_real(plane, seed):
+    rollouts.build(plane, drawn := releases.draw(seed, releases.FULL_DRAW))
+
+    installs = rollouts.roll_out(plane, drawn, 0)
+    again = {each.release: rollouts.ask(each.release, 0) for each in installs if each.runs}
+    upgrades = rollouts.roll_out(plane, drawn, 1)
+
+    outcomes = installs + upgrades
+    wrong = [str(each) for each in outcomes if not each.agrees]
+    wrong += [f"unchanged {r}: {a}" for r, a in again.items() if not rollouts.needs_nothing(a)]
+    tally = Counter(label for each in outcomes for label in each.labels())
+    print(f"seed {seed}: {len(again)} unchanged,", dict(sorted(tally.items())))
+    if wrong:
+        pytest.fail("\n".join([f"seed {seed}: {len(wrong)} disagree", *wrong]), pytrace=False)
+    assert len(again) >= 15
+    assert sum(each.is_promised for each in installs) >= 12
+    assert sum(each.is_promised for each in upgrades) >= 8
+    assert min(tally["NeedsNodes"], tally["DoesNotRun"], tally["stall"]) >= 3

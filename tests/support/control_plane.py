@@ -31,6 +31,8 @@ _LISTS = {
     "PersistentVolumeClaim": "/api/v1/persistentvolumeclaims",
     "ResourceQuota": "/api/v1/resourcequotas",
     "DaemonSet": "/apis/apps/v1/daemonsets",
+    "Deployment": "/apis/apps/v1/deployments",
+    "StatefulSet": "/apis/apps/v1/statefulsets",
 }
 
 
@@ -114,6 +116,8 @@ def _untried_pods(state):
 class ControlPlane:
     def __init__(self, kube):
         self.kube = kube
+        self.observe = lambda state: None
+        """Is shown each state before the stand-ins act on it."""
         self._processes = []
         self._node_labels = {}
 
@@ -177,6 +181,7 @@ class ControlPlane:
 
     def _step(self, checks):
         state = State(self.kube)
+        self.observe(state)
         pods, claims = state.of("Pod"), state.of("PersistentVolumeClaim")
         chores = [(self._start_pod, pod) for pod in pods if _is_starting(pod)]
         chores += [(self._remove_pod, pod) for pod in pods if _is_stopping(pod)]
@@ -193,15 +198,21 @@ class ControlPlane:
         return self._node_labels[node]
 
     def _start_pod(self, pod):
-        ready = [{"type": "Ready", "status": "True"}]
-        self.write_status("pods", pod, phase="Running", conditions=ready)
+        """A rollout may have deleted it since it was listed."""
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        path, merge = f"{_path('pods', pod)}/status", "application/merge-patch+json"
+        reply = self.kube.request("PATCH", path, {"status": status}, content_type=merge)
+        assert reply.status in (200, 404), reply.data
 
     def kubelet_admits(self, pod):
         wanted = pod["spec"].get("os")
         return not wanted or wanted["name"] == self._labels(node_of(pod))[OS]
 
     def _remove_pod(self, pod):
-        self.kube.call("DELETE", f"{_path('pods', pod)}?gracePeriodSeconds=0")
+        """A StatefulSet's next pod has the same name."""
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
+        reply = self.kube.request("DELETE", _path("pods", pod), options)
+        assert reply.status in (200, 404, 409), reply.data
 
     def _provision(self, claim):
         metadata, spec = claim["metadata"], claim["spec"]

@@ -48,6 +48,13 @@ class Change:
     def missing(self) -> int:
         return self.replicas - len(self.kept)
 
+    @property
+    def surplus(self) -> list[Pod]:
+        """What a scale-down removes, where the controller might as well remove kept pods."""
+        if self.is_new_revision or not self.kept or self.workload.kind == "StatefulSet":
+            return []
+        return [pod for pod in self.gone if pod.node]
+
 
 def name_of(workload: Workload) -> WorkloadName:
     return WorkloadName(workload.namespace, workload.kind, workload.name)
@@ -96,11 +103,12 @@ def _change(
     is_same, warnings = _compared(workload, bound, stored, view)
     replicas = _replicas(workload, len(pods), stored, bounds)
     if stored and workload.kind in _BATCH_KINDS and (is_same or workload.kind == "Job"):
-        replicas = len(pods)  # it has had its turn, or gets it as before
+        # It has had its turn, or gets it as before.
+        replicas = replicas if _is_under_way(stored) else len(pods)
     staying = bound if is_same else _not_replaced(workload, bound)
     if staying and not is_same:
         warnings.append(f"{name_of(workload)} keeps {len(staying):,} pods of its earlier template.")
-    kept = staying if workload.is_daemon_set else staying[:replicas]
+    kept = staying if workload.is_daemon_set else _within(workload, staying, replicas)
     return Change(
         workload=dataclasses.replace(workload, exists=bool(stored or pods)),
         replicas=replicas,
@@ -111,6 +119,24 @@ def _change(
         is_new_revision=not is_same,
         warnings=warnings,
     )
+
+
+def _is_under_way(stored: Fields) -> bool:
+    """A Job of which no pod has finished still wants them all, also those that a quota refuses."""
+    status = stored.at("status")
+    return status.has("startTime") and not any(map(status.raw.get, ("succeeded", "conditions")))
+
+
+def _within(workload: Workload, pods: list[Pod], replicas: int) -> list[Pod]:
+    """A StatefulSet keeps its lowest ordinals, even if those are the ones that do not run."""
+    if workload.kind == "StatefulSet":
+        pods = [pod for pod in pods if (_position(workload, pod) or 0) < replicas]
+    return pods[:replicas]
+
+
+def _position(workload: Workload, pod: Pod) -> int | None:
+    ordinal = pod.name.rpartition("-")[2]
+    return int(ordinal) - workload.first_ordinal if ordinal.isdecimal() else None
 
 
 def _without(pods: Sequence[Pod], others: Sequence[Pod]) -> list[Pod]:
@@ -200,6 +226,5 @@ def _not_replaced(workload: Workload, bound: list[Pod]) -> list[Pod]:
 def _below_partition(workload: Workload, bound: list[Pod], rolling: Fields) -> Iterator[Pod]:
     partition = rolling.integer("partition") if workload.kind == "StatefulSet" else 0
     for pod in bound if partition else ():
-        ordinal = pod.name.rpartition("-")[2]
-        if ordinal.isdecimal() and int(ordinal) - workload.first_ordinal < partition:
+        if (position := _position(workload, pod)) is not None and position < partition:
             yield pod

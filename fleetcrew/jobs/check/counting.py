@@ -11,12 +11,14 @@ from fleetcrew.jobs.check.rollouts import Rollout, Stall
 from fleetcrew.jobs.fit import unplaced
 from fleetcrew.jobs.fit.result import Unplaced
 from fleetcrew.model.pod import Owner, Pod
+from fleetcrew.model.storage import Claim
 from fleetcrew.model.view import ClusterView
 from fleetcrew.model.workload import MAX_REPLICAS
 from fleetcrew.scheduling import daemon_fit
 from fleetcrew.scheduling.admission import quotas
 from fleetcrew.scheduling.admission.workloads import Admission
 from fleetcrew.scheduling.daemon_fit import DaemonFit
+from fleetcrew.scheduling.obstacle import Obstacle
 from fleetcrew.scheduling.options import Options
 
 
@@ -32,7 +34,7 @@ class Created:
         at_most: bool = False,
     ) -> None:
         """With `at_most`, each autoscaler has gone to its maximum."""
-        self._before, self._options = view, options
+        self._before, self._options, self._all = view, options, changes
         gone = [pod for change in changes for pod in change.gone]
         self.admission = Admission(cleared := quotas.after_deleting(view, gone))
         self.daemons: dict[Change, DaemonFit] = {}
@@ -47,15 +49,33 @@ class Created:
         self.view = self.admission.view()
         self._changes = {pod.key: change for change, pods in self.pods.items() for pod in pods}
 
+    def change_of(self, pod: Pod) -> Change:
+        return self._changes[pod.key]
+
     def counted(self, pods: Iterable[Pod]) -> Counter[Change]:
-        return Counter(self._changes[pod.key] for pod in pods)
+        return Counter(map(self.change_of, pods))
+
+    def emptiest(self, sparing: Sequence[Pod] = ()) -> ClusterView:
+        """Without any pod that the release may remove, and before it has added one."""
+        leaving = {pod for change in self._all for pod in change.gone}
+        leaving.update(pod for change in self._all if change.surplus for pod in change.kept)
+        view = quotas.after_deleting(self._before, list(leaving.difference(sparing)))
+        own = {(change.workload.namespace, change.workload.name) for change in self.daemons}
+        others = [each for each in view.daemon_sets if (each.namespace, each.name) not in own]
+        return dataclasses.replace(view.with_pods((), self._new_claims()), daemon_sets=others)
+
+    def _new_claims(self) -> list[Claim]:
+        known = self._before.claims_by_key
+        return [claim for key, claim in self.view.claims_by_key.items() if key not in known]
 
     def rollouts(self) -> Iterator[tuple[Change, Rollout]]:
         for change, new in self.pods.items():
             away = strategies.most_unavailable(change.workload, change.replicas)
             if change.replaced and away is not None:
                 least = max(change.replicas - away, 0)
-                yield change, Rollout(change.workload.namespace, change.replaced, new, least)
+                is_refused = isinstance(self.admission.admitted(change.workload), Obstacle)
+                namespace, old = change.workload.namespace, change.replaced
+                yield change, Rollout(namespace, old, new, change.replicas, least, is_refused)
 
     def daemon_stalls(self) -> Iterator[tuple[Change, Stall]]:
         """With a surge, each node must hold the new pod beside the old one."""
@@ -65,11 +85,22 @@ class Created:
                 owner = Owner("DaemonSet", name := f"{workload.name} (new)")
                 template = dataclasses.replace(workload.template, owners=(owner,))
                 beside = dataclasses.replace(workload, name=name, template=template)
-                surge = daemon_fit.of(beside, self._before, self._options)
+                surge = daemon_fit.of(beside, self.emptiest(change.replaced), self._options)
                 if surge.refused and not surge.running:
                     yield change, Stall(surge.refused[0].obstacle.message, is_for_room=False)
                 elif blocked := next(iter(surge.blocked.items()), None):
-                    yield change, Stall(daemon_fit.described(*blocked), is_for_room=False)
+                    served = {pod.node for pod in change.replaced}
+                    is_old = any(served.intersection(nodes) for nodes in surge.blocked.values())
+                    is_certain = is_old and not surge.by_preemption
+                    yield change, Stall(daemon_fit.described(*blocked), False, is_certain)
+
+    def ordered_stalls(self) -> Iterator[tuple[Change, Stall]]:
+        """An ordered StatefulSet replaces no pod while one of them is pending."""
+        for change in self.pods:
+            is_waiting = change.is_new_revision and not all(pod.node for pod in change.gone)
+            if is_waiting and change.workload.is_ordered:
+                cause = "its controller waits for a pending pod of the earlier template"
+                yield change, Stall(cause, is_for_room=False, is_certain=False)
 
     def _create(self, change: Change, *, at_most: bool) -> None:
         most = min(change.most_replicas or 0, MAX_REPLICAS) if at_most else 0

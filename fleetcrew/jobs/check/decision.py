@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from fleetcrew.jobs.check.best_order import BestOrder
 from fleetcrew.jobs.check.changes import Change
 from fleetcrew.jobs.check.counting import Created
 from fleetcrew.jobs.check.result import CheckedWorkload, CheckResult, CheckVerdict, NotUnderstood
 from fleetcrew.jobs.check.rollouts import Rollouts, Stall
+from fleetcrew.jobs.check.worst_order import WorstOrder
 from fleetcrew.jobs.fit import unplaced
 from fleetcrew.jobs.fit.result import Unplaced
 from fleetcrew.jobs.provision import bill, growth
@@ -15,7 +17,7 @@ from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import planner
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.plan import NewNode, Plan
-from fleetcrew.scheduling import preemption, tight_fit
+from fleetcrew.scheduling import preemption
 from fleetcrew.scheduling.options import Options
 from fleetcrew.scheduling.scheduler import Scheduler
 
@@ -36,7 +38,7 @@ def decide(
     bought = [*plan.new_nodes, *for_surges]
     said = [
         *(_of_stall(change, stall, change in lasting) for change, stall in stalls.items()),
-        *_of_tight_fit(created, plan, options),
+        *_of_tight_fit(created, plan, stalls, options),
         *_of_autoscalers(changes, view, options),
         *(warning for change in changes for warning in change.warnings),
         *created.admission.warnings,
@@ -71,10 +73,15 @@ def _stalls(
     changes = {rollout: change for change, rollout in created.rollouts()}
     rollouts = Rollouts(list(changes), created.view, created.admission.quotas_left, options)
     today, of_daemons = rollouts.stalls(), dict(created.daemon_stalls())
+    if today:
+        proven = BestOrder(list(changes), created.emptiest(), options).stalled()
+        today = {r: s if r in proven else s._replace(is_certain=False) for r, s in today.items()}
     certain = [rollout for rollout, stall in today.items() if stall.is_certain]
     bought, lasting = rollouts.ended_by(certain, plan.new_nodes, offers) if certain else ([], {})
     stalls = {changes[rollout]: stall for rollout, stall in (today | lasting).items()}
-    return stalls | of_daemons, {*map(changes.__getitem__, lasting), *of_daemons}, bought
+    for_good = {change for change, stall in of_daemons.items() if stall.is_certain}
+    stalls |= of_daemons | dict(created.ordered_stalls())
+    return stalls, for_good | set(map(changes.__getitem__, lasting)), bought
 
 
 def _rows(
@@ -133,11 +140,12 @@ def _of_stall(change: Change, stall: Stall, is_lasting: bool) -> str:
     return f"The rollout of {change.name} stalls beside its old pods: {stall.cause}.{end}"
 
 
-def _of_tight_fit(created: Created, plan: Plan, options: Options) -> Iterator[str]:
-    if sum(map(bool, created.pods.values())) < 2 or not plan.on_todays_nodes:
-        return
-    classes = tight_fit.at_risk(Scheduler(created.view, options))
-    if at_risk := created.counted(pod for pods in classes for pod in pods.pods):
+def _of_tight_fit(
+    created: Created, plan: Plan, stalls: Mapping[Change, Stall], options: Options
+) -> Iterator[str]:
+    if plan.waiting:
+        return  # then today's nodes are known to be too few
+    if at_risk := WorstOrder(created, options).at_risk() - stalls.keys():
         yield (
             f"The fit is tight: in its own order, kube-scheduler could leave out pods of "
             f"{_names(at_risk)}."

@@ -1,7 +1,7 @@
 """Plays rolling updates through: new pods run where they can, and old ones go when they may.
 
 The controller chooses which old pod goes first, and the scheduler which new one comes first. So a
-rollout is played in two opposite orders, and stalls for certain only if it does in both.
+rollout is played in two opposite orders. That finds a stall's cause, and proves nothing of others.
 """
 
 import dataclasses
@@ -32,7 +32,15 @@ class Rollout:
     old: Sequence[Pod]
     new: Sequence[Pod]
     """Those that admission allows once the old ones have gone."""
+    replicas: int
     least_available: int
+    is_refused_outright: bool
+    """Whether admission would refuse its new pods whatever else the namespace holds."""
+
+    @property
+    def grows(self) -> bool:
+        """Then its controller adds pods of the old revision first."""
+        return self.replicas > len(self.old)
 
 
 class Stall(NamedTuple):
@@ -59,16 +67,11 @@ class Rollouts:
         self._view = dataclasses.replace(final, pods=[*pods, *old])
 
     def stalls(self) -> dict[Rollout, Stall]:
-        """On today's nodes."""
+        """On today's nodes, in either of the two orders."""
         if not self._rollouts:
             return {}
         one, other = (self._played((), backwards=each).stalls() for each in (False, True))
-        return {
-            rollout: stall._replace(
-                is_certain=stall.is_certain and rollout in one and rollout in other
-            )
-            for rollout, stall in (other | one).items()
-        }
+        return other | one
 
     def ended_by(
         self, stalled: Sequence[Rollout], bought: Sequence[NewNode], offers: Offers

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -69,6 +69,17 @@ class Quotas:
         for quota in self._quotas:
             for key, nanos in self._taken(quota, creation).items():
                 self._left[quota.name][key] -= count * nanos
+
+    def charge_excess(self, old: Collection[PodTemplate], new: PodTemplate, count: int) -> None:
+        """For so many pods that were charged as new ones, and may be of any of these instead."""
+        for quota in self._quotas:
+            paid, taken = (
+                self._taken(quota, Creation(new)),
+                [self._taken(quota, Creation(e)) for e in old],
+            )
+            for key in self._left[quota.name]:
+                most = max((each.get(key, 0) for each in taken), default=0)
+                self._left[quota.name][key] -= count * max(most - paid.get(key, 0), 0)
 
     def why_incomplete(self, pod: PodTemplate) -> Obstacle | None:
         """A quota on CPU or memory refuses a pod with a container that does not state it."""

@@ -127,8 +127,12 @@ def _wanted(state, trial):
     return status["desiredNumberScheduled"] if "observedGeneration" in status else None
 
 
+def pod_refusal(kube, pod):
+    return _refusal(_post(kube, pod, dry_run=True))
+
+
 def _pod_refusal(kube, trial):
-    return _refusal(_post(kube, workloads.pod(trial, "probe"), dry_run=True))
+    return pod_refusal(kube, workloads.pod(trial, "probe"))
 
 
 def _claim_refusal(kube, trial):
