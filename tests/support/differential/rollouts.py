@@ -15,6 +15,8 @@ from tests.support.differential.trial import cluster_defaults, manifest
 _QUIET_SECONDS = 1
 # Only a failing test waits so long, for a release that was promised to run.
 _PATIENCE_SECONDS = 90
+# Some blocked rollouts show neither a pending pod nor a full quota.
+_UNEXPLAINED_SECONDS = 4
 
 
 @dataclass
@@ -116,13 +118,20 @@ class _Progress:
         quiet_seconds = time.monotonic() - self._changed_at
         if quiet_seconds < _QUIET_SECONDS:
             return ["a quiet moment"]
-        is_patient = quiet_seconds < _PATIENCE_SECONDS
+
+        def is_awaited(outcome, part, pods):
+            if _is_done(part, pods):
+                return not _is_reported(state, outcome.release, part)
+            if outcome.is_promised:
+                return True
+            is_early = quiet_seconds < _UNEXPLAINED_SECONDS
+            return is_early and not self._is_blocked(outcome, part, pods)
+
         return [
             f"{outcome.release.name}/{part.name}"
             for outcome in self._outcomes
             for part, pods in _parts(state, outcome)
-            if not (_is_done(part, pods) and _is_reported(state, outcome.release, part))
-            and ((outcome.is_promised and is_patient) or not self._is_blocked(outcome, part, pods))
+            if quiet_seconds < _PATIENCE_SECONDS and is_awaited(outcome, part, pods)
         ]
 
     def _is_blocked(self, outcome, part, pods):
@@ -131,7 +140,7 @@ class _Progress:
         release = outcome.release
         spec = release.template(part)["spec"]
         probe = manifest("v1", "Pod", "probe", release.name, spec=spec)
-        return not _is_done(part, pods) and bool(pod_refusal(self._kube, probe))
+        return bool(pod_refusal(self._kube, probe))
 
 
 def _parts(state, outcome):
