@@ -1,12 +1,15 @@
-"""How `fit` and `provision` show new nodes and their prices."""
+"""How `fit`, `check` and `provision` show new nodes and their prices."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
+
+import click
 
 from fleetcrew.cli import display
 from fleetcrew.cli.answers import Column
 from fleetcrew.cli.display import styled
+from fleetcrew.jobs.fit.request import CapacityType
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.jobs.provision.growth import NewNodes
 from fleetcrew.jobs.provision.result import ProvisionResult
@@ -14,6 +17,14 @@ from fleetcrew.kube import readable
 from fleetcrew.planning.prices import money
 
 Priced = FitResult | ProvisionResult
+
+capacity_types = click.option(
+    "--capacity-type",
+    "capacity_types",
+    type=click.Choice(get_args(CapacityType)),
+    multiple=True,
+    help="The offerings to consider. Repeatable. Default: on-demand.",
+)
 
 
 def for_price(price: float, result: Priced) -> list[object]:

@@ -9,6 +9,7 @@ import msgspec
 from fleetcrew import logs, settings
 from fleetcrew.cli import (
     answers,
+    check_report,
     display,
     estimate,
     evict,
@@ -25,6 +26,7 @@ from fleetcrew.cli import (
 from fleetcrew.cli.display import styled
 from fleetcrew.client import Client, Gateway
 from fleetcrew.documents import json_text
+from fleetcrew.jobs.check.result import CheckResult
 from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.evict.result import EvictResult
 from fleetcrew.jobs.fit.result import FitResult
@@ -134,3 +136,7 @@ def _tour(url: str, token: str) -> None:
     question = {"workload": sample_fleet.CHECKOUT, "replicas": _REPLICAS}
     question |= fleet | {"instanceTypes": sample_fleet.catalog()}
     answers.show_fleet(fit.VIEW, ask("fit", FitResult, question).rows)
+
+    _heading("check: would a release of checkout and its database run in every cluster?")
+    question = fleet | {"manifests": sample_fleet.RELEASE, "instanceTypes": sample_fleet.catalog()}
+    check_report.show(ask("check", CheckResult, question).rows, is_fleet=True)

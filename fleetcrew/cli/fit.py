@@ -1,4 +1,4 @@
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -6,7 +6,6 @@ from fleetcrew.cli import answers, buying, display, inputs, manifests, options, 
 from fleetcrew.cli.answers import Column, View
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
-from fleetcrew.jobs.fit.request import CapacityType
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.model.workload import MAX_REPLICAS
 
@@ -20,13 +19,7 @@ from fleetcrew.model.workload import MAX_REPLICAS
     help="Default: the manifest's own.",
 )
 @options.instance_types
-@click.option(
-    "--capacity-type",
-    "capacity_types",
-    type=click.Choice(get_args(CapacityType)),
-    multiple=True,
-    help="The offerings to consider. Repeatable. Default: on-demand.",
-)
+@buying.capacity_types
 @options.question
 def command(
     filename: str,

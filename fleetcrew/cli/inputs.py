@@ -17,9 +17,13 @@ from fleetcrew.runs import catalog_files, kinds
 from fleetcrew.settings import Settings
 
 
+def title(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
 def reading(name: str) -> AbstractContextManager[None]:
     """Names the file in the errors about its content."""
-    return within("standard input" if name == "-" else name)
+    return within(title(name))
 
 
 def documents(name: str, settings: Settings) -> list[Any]:

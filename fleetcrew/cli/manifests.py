@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from fleetcrew.cli import running
+from fleetcrew.cli import running, terminal
 from fleetcrew.cli.target import Target
 from fleetcrew.errors import JobError, invalid, quoted
+from fleetcrew.jobs.interpret import shipped
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
 from fleetcrew.kube import object_lists, workloads
 from fleetcrew.kube.fields import Fields
-from fleetcrew.model import manifests, view
+from fleetcrew.model import components, manifests, pod_makers, view
 from fleetcrew.planning.node_classes import EC2_NODE_CLASS
 from fleetcrew.planning.pools import NODE_POOL
 from fleetcrew.runs import customizations
+from fleetcrew.runs.manifests import shipped_pods
 
-_KINDS_READ = {api_type.kind for api_type in (*view.OBJECT_TYPES, NODE_POOL, EC2_NODE_CLASS)}
+KINDS_READ = {api_type.kind for api_type in (*view.OBJECT_TYPES, NODE_POOL, EC2_NODE_CLASS)}
 
 
 class Sorted(NamedTuple):
@@ -25,17 +27,26 @@ class Sorted(NamedTuple):
     """Claims, classes and whatever else decides where pods run."""
 
 
-def sort_out(documents: list[Any], target: Target, scripts: list[dict[str, Any]]) -> Sorted:
-    if not (found := [Fields(each) for each in object_lists.of_documents(documents)]):
+def objects_in(documents: list[Any]) -> list[dict[str, Any]]:
+    if not (found := object_lists.of_documents(documents)):
         raise invalid("is empty; did the command that wrote it fail?")
+    return found
+
+
+def check_containers(workload: Fields) -> None:
+    if not workloads.pod_spec(workload).each("containers"):
+        raise invalid(f"{manifests.title(workload)} has no containers; check its indentation")
+
+
+def sort_out(documents: list[Any], target: Target, scripts: list[dict[str, Any]]) -> Sorted:
     sorted_ = Sorted([], [], [])
-    for manifest in found:
+    for manifest in map(Fields, objects_in(documents)):
         kind = manifest.text("kind")
-        if kind in _KINDS_READ and not workloads.is_built_in(manifest):
+        if kind in KINDS_READ and not workloads.is_built_in(manifest):
             sorted_.others.append(manifest)
         elif kind != CUSTOMIZATION.kind and _is_workload(manifest, target, scripts):
             sorted_.workloads.append(manifest)
-        elif manifests.may_make_pods(manifest):
+        elif pod_makers.may_make_pods(manifest):
             sorted_.unread.append(manifest)
     return sorted_
 
@@ -56,14 +67,32 @@ def only_workload(documents: list[Any], target: Target, source: dict[str, Any]) 
 
 
 def only_pod(documents: list[Any], target: Target) -> tuple[dict[str, Any], list[str]]:
-    """A Pod, or the template of a built-in workload; and the workloads that are left out."""
+    """A Pod, or the template of a workload; and the workloads that are left out."""
     found = [Fields(each) for each in object_lists.of_documents(documents)]
     for manifest in found:
         manifests.check_served(manifest)
-    unread = [m for m in found if manifests.may_make_pods(m) and not workloads.is_built_in(m)]
-    workload = _only(Sorted(list(filter(workloads.is_built_in, found)), unread, []))
-    pod = with_namespace(workloads.pod_template(workload), target.namespace_of(workload.raw))
+    known = [m for m in found if workloads.is_built_in(m) or _is_shipped(m)]
+    unread = [m for m in found if pod_makers.may_make_pods(m) and m not in known]
+    workload = _only(Sorted(known, unread, []))
+    pod = with_namespace(_pod_template(workload, target), target.namespace_of(workload.raw))
     return pod, list(map(manifests.title, unread))
+
+
+def _pod_template(workload: Fields, target: Target) -> Fields:
+    if workloads.is_built_in(workload):
+        return workloads.pod_template(workload)
+    parts = shipped_pods(workload, target.settings).components
+    if not (largest := components.main(parts)).template:
+        raise invalid(f"{manifests.title(workload)} has no pod template; give its `workloadRef`")
+    if len(parts) > 1:
+        terminal.complain(
+            f"note: the answer is for a {largest.name} pod of {manifests.title(workload)}"
+        )
+    return Fields(largest.template)
+
+
+def _is_shipped(manifest: Fields) -> bool:
+    return workloads.type_of(manifest) in shipped.SCRIPTS
 
 
 def with_namespace(manifest: Fields, namespace: Any) -> dict[str, Any]:
@@ -77,9 +106,8 @@ def _only(found: Sorted) -> Fields:
         advice = f"give one of {kinds}, or a kind that a customization explains"
         raise invalid(f"holds no workload{unread}; {advice}")
     if (count := len(found.workloads)) > 1:
-        raise invalid(
-            f"holds {count} workloads, {_titles(found.workloads)}; ask about one at a time"
-        )
+        advice = "ask about one at a time, or about all with `fleetcrew check`"
+        raise invalid(f"holds {count} workloads, {_titles(found.workloads)}; {advice}")
     return found.workloads[0]
 
 
@@ -89,18 +117,21 @@ def _titles(listed: Iterable[Fields]) -> str:
 
 def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]) -> bool:
     if workloads.is_built_in(manifest):
-        if not workloads.pod_spec(manifest).each("containers"):
-            raise invalid(f"{manifests.title(manifest)} has no containers; check its indentation")
+        check_containers(manifest)
         return True
     if not manifests.may_be_explained(manifest):
         manifests.check_served(manifest)
         return False
-    request = {"operation": "InterpretReplica", "object": manifest.raw, "customizations": scripts}
-    try:
-        running.run(target, "interpret", request | {"cluster": target.cluster})
-    except JobError as error:
-        if error.code != "Unsupported":
-            raise
-        manifests.check_served(manifest)
-        return False
-    return True
+    if _is_shipped(manifest):
+        return True
+    request = {"object": manifest.raw, "customizations": scripts, "cluster": target.cluster}
+    for operation in ("InterpretReplica", "InterpretComponent"):
+        try:
+            running.run(target, "interpret", request | {"operation": operation})
+        except JobError as error:
+            if error.code != "Unsupported":
+                raise
+        else:
+            return True
+    manifests.check_served(manifest)
+    return False

@@ -1,5 +1,6 @@
 """The one way from a manifest to a workload, and so to pods."""
 
+import dataclasses
 import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -21,7 +22,7 @@ from fleetcrew.model.view import OBJECT_TYPES
 from fleetcrew.model.workload import Workload
 
 # The real values are hashes and uids, which only the cluster can make. No label can hold this one.
-_NEW = "(new)"
+NEW = "(new)"
 _CURRENT_VERSIONS = {kind: version for version, kind in workloads.POD_SPEC_PATHS}
 _GROUPS_OF_KUBERNETES = ("", "apps", "batch", "extensions")
 _KINDS = {(each.group, each.kind.lower()): each.kind for each in OBJECT_TYPES} | {
@@ -55,23 +56,25 @@ def may_be_explained(manifest: Fields) -> bool:
     return "/" in manifest.text("apiVersion") or workloads.is_built_in(manifest)
 
 
-def may_make_pods(manifest: Fields) -> bool:
-    """Whether an object of a kind that we do not know looks like a workload."""
-    spec = manifest.raw.get("spec")
-    return _holds_containers(spec) or (isinstance(spec, dict) and "replicas" in spec)
-
-
-def _holds_containers(value: Any) -> bool:
-    if isinstance(value, dict):
-        is_pod = isinstance(value.get("containers"), list)
-        return is_pod or any(map(_holds_containers, value.values()))
-    return isinstance(value, list) and any(map(_holds_containers, value))
-
-
 def built_in(manifest: Fields, position: int = 0) -> Workload:
     """`position` tells apart the objects of one file that have only a `generateName`."""
+    kind, spec = manifest.text("kind"), workloads.controller_spec(manifest)
+    found = templated(manifest, workloads.pod_template(manifest), spec, position)
+    labels = _controller_labels(kind, found.name, spec) | dict(found.template.labels)
+    return dataclasses.replace(
+        found,
+        template=found.template.with_labels(labels),
+        replicas=1 if kind == "Pod" else workloads.count(kind, spec, absent=1),
+        first_ordinal=spec.at("ordinals").integer("start"),
+        index_labels=tuple(_index_labels(kind, spec)),
+        is_ordered=kind == "StatefulSet" and spec.text("podManagementPolicy") != "Parallel",
+        warnings=tuple(_warnings(manifest, spec, found.template.spec)),
+    )
+
+
+def templated(manifest: Fields, written: Fields, spec: Fields, position: int) -> Workload:
+    """One replica of a pod template, with the `volumeClaimTemplates` of `spec`."""
     kind, name = manifest.text("kind"), _name(manifest, position)
-    spec, written = workloads.controller_spec(manifest), workloads.pod_template(manifest)
     with within(written.path):
         shown = {"metadata": written.at("metadata").raw, "spec": written.at("spec").raw}
         pod = values.convert(shown, PodObject)
@@ -82,7 +85,7 @@ def built_in(manifest: Fields, position: int = 0) -> Workload:
         _check_operators(pod.spec.node_affinity)
         template = PodTemplate(
             namespace=_namespace(manifest),
-            labels=_controller_labels(kind, name, spec) | pod.metadata.labels,
+            labels=pod.metadata.labels,
             owners=() if kind == "Pod" else (Owner(kind, name),),
             spec=_as_created(kind, pod.spec),
             volume_sources=pod_reader.volume_sources(each.raw for each in volumes),
@@ -93,15 +96,11 @@ def built_in(manifest: Fields, position: int = 0) -> Workload:
         name=name,
         template=template,
         annotations=pod.metadata.annotations,
-        replicas=1 if kind == "Pod" else workloads.count(kind, spec, absent=1),
+        replicas=1,
         claims=tuple(sorted(set(named) - {""})),
         claim_templates=claim_templates,
         ephemeral_claims=tuple(_ephemeral_claim(v) for v in volumes if v.has("ephemeral")),
-        first_ordinal=spec.at("ordinals").integer("start"),
-        index_labels=tuple(_index_labels(kind, spec)),
-        is_ordered=kind == "StatefulSet" and spec.text("podManagementPolicy") != "Parallel",
         manifest=manifest,
-        warnings=tuple(_warnings(manifest, spec, pod.spec)),
     )
 
 
@@ -173,12 +172,12 @@ def _namespace(manifest: Fields) -> str:
 
 def _controller_labels(kind: str, name: str, spec: Fields) -> dict[str, str]:
     if kind == "Deployment":
-        return {"pod-template-hash": f"{_NEW} {name}"}
+        return {"pod-template-hash": f"{NEW} {name}"}
     if kind in ("StatefulSet", "DaemonSet"):
-        return {"controller-revision-hash": f"{_NEW} {name}"}
+        return {"controller-revision-hash": f"{NEW} {name}"}
     if kind not in ("Job", "CronJob") or spec.flag("manualSelector"):
         return {}
-    uid = f"{_NEW} {name}"
+    uid = f"{NEW} {name}"
     own = {"job-name": name if kind == "Job" else uid, "controller-uid": uid}
     return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
 

@@ -1,6 +1,7 @@
 """A workload, and the pods and claims that its controller would make."""
 
 import itertools
+import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +20,21 @@ MAX_REPLICAS = 100_000
 class Replica(NamedTuple):
     pod: Pod
     new_claims: tuple[Claim, ...]
+
+
+class Membership(NamedTuple):
+    """How to tell the running pods of a custom kind's component, by regular expressions."""
+
+    labels: Mapping[str, str]
+    owner: str
+    """For `Kind/name`. Empty if any owner will do."""
+
+    def holds(self, pod: Pod) -> bool:
+        owners = (f"{each.kind}/{each.name}" for each in pod.template.owners)
+        return all(
+            key in pod.labels and re.fullmatch(pattern, pod.labels[key])
+            for key, pattern in self.labels.items()
+        ) and (not self.owner or any(re.fullmatch(self.owner, each) for each in owners))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +58,13 @@ class Workload:
     is_ordered: bool = False
     is_scripted: bool = False
     """Whether all that is known of its pods is what a customization returns."""
+    component: str = ""
+    """Which of a custom object's kinds of pod it stands for."""
+    membership: Membership | None = None
+    pods_per_scale: int = 1
+    """How many pods it gets for each replica that an autoscaler adds."""
+    is_elastic: bool = False
+    """Whether its controller adds pods by itself, which a release then leaves."""
     manifest: Fields = field(default_factory=lambda: Fields({}))
     """The object that it was read from."""
     exists: bool = False
@@ -67,6 +90,8 @@ class Workload:
 
     def owns(self, pod: Pod) -> bool:
         """A Deployment's ReplicaSets, and a CronJob's Jobs, have its name and one suffix."""
+        if self.membership:
+            return pod.namespace == self.namespace and self.membership.holds(pod)
         between = {"Deployment": "ReplicaSet", "CronJob": "Job"}.get(self.kind)
         return pod.namespace == self.namespace and any(
             (owner.kind, owner.name) == (self.kind, self.name)
@@ -88,7 +113,7 @@ class Workload:
     def _replica(
         self, ordinal: int, existing: Container[tuple[str, str]], *, is_first: bool
     ) -> Replica:
-        own_name = f"{self.name}-{ordinal}"
+        own_name = "-".join(filter(None, (self.name, self.component, str(ordinal))))
         is_single = self.kind == "Pod" and is_first
         # The kind keeps apart the pods of two workloads with one name.
         name = self.name if is_single else f"{self.kind.lower()}-{own_name}"

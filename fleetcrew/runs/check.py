@@ -39,13 +39,7 @@ def run(request: CheckRequest, context: Context) -> CheckResult:
     were_named = "capacity_types" in request.model_fields_set
     offers = groups.of_capacity_types(offers, request.capacity_types, only=were_named)
 
-    unknown = [
-        NotUnderstood(
-            str(installed.name_of(each)),
-            f"no customization explains {each.text('apiVersion')} {each.text('kind')}",
-        )
-        for each in read.unread
-    ]
+    unknown = [NotUnderstood(str(installed.name_of(each)), cause) for each, cause in read.unread]
     said = [*_warnings(view, changed, present), *offers.warnings]
     if not (read.workloads or unknown):
         said.append("The release holds no workload.")

@@ -30,11 +30,16 @@ def _of_workload(
 ) -> EstimateResult:
     # These load numpy and Lua, which a question by requirements never needs.
     from fleetcrew.jobs.estimate import by_workload
+    from fleetcrew.model import components
     from fleetcrew.runs import manifests, provision
 
     reader = manifests.Reader(request, request.customizations, source, context)
-    workload, grades = reader.workload(manifest), status.grades_in_force(request, source)
+    parts, grades = reader.components(manifest), status.grades_in_force(request, source)
+    workload = components.main(parts)
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
+    if others := [each.component for each in parts if each is not workload]:
+        counted = f"The count is of the {workload.component} pods of {workload.title}"
+        warnings.append(f"{counted}, and leaves no room for: {', '.join(others)}.")
     summary = ResourceSummary(grades, view.nodes, view.requested_by_node())
     options = provision.defaults_for(request, context).options(avoids_failing_nodes=False)
     return by_workload.estimate(workload, view, summary, options, warnings)

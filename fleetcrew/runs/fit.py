@@ -18,7 +18,7 @@ def run(request: FitRequest, context: Context) -> FitResult:
 
     defaults, source = provision.defaults_for(request, context), context.open(request)
     reader = manifests.Reader(request, request.customizations, source, context)
-    workload = reader.workload(Fields(request.workload, "workload"))
+    parts = reader.components(Fields(request.workload, "workload"))
     types = request.instance_types
     if types is None:
         types = catalog_of(defaults, context) or []
@@ -34,7 +34,7 @@ def run(request: FitRequest, context: Context) -> FitResult:
         were_named = "capacity_types" in request.model_fields_set
         return groups.of_capacity_types(every, request.capacity_types, only=were_named)
 
-    result = decision.decide(request, workload, started, offers, options, warnings, grown)
+    result = decision.decide(request, parts, started, offers, options, warnings, grown)
     return replace(result, currency=context.settings.currency)
 
 

@@ -61,7 +61,7 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
         request.manifests
     )
     if release.unread and not release.workloads:
-        first = manifests.title(release.unread[0])
+        first = release.unread[0].title
         message = f"manifests: no customization explains {first}; give one for its kind"
         raise JobError(message, "Unsupported")
     view = as_read = release.applied_to(ClusterView.read(source))

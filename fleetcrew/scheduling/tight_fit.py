@@ -128,7 +128,8 @@ class TightFit:
         if wide := {rule.key for rule in pods.rules.by_domain if rule in barring}:
             if len(wide) > 1:
                 return False
-            cost_of, domains = dict(zip(nodes, costs, strict=True)), self._by_domain(*wide, nodes)
+            cost_of = dict(zip(nodes, costs, strict=True))
+            domains = self._by_domain(wide.pop(), nodes)
             costs = np.array([sum(map(cost_of.__getitem__, each)) for each in domains.values()])
         costs = np.sort(costs)[: max(len(costs) - shutting, 0)]
         return bool(costs.sum() > scarce.sum() + _ROUNDING)

@@ -56,6 +56,10 @@ CHECKOUT: Manifest = {
 
 _PINNED = {"limits": {"cpu": "12", "memory": "32Gi"}}
 DATABASE: Manifest = {"spec": {"containers": [{"name": "db", "resources": _PINNED}]}}
+RELEASE: list[Manifest] = [
+    CHECKOUT,
+    {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db", "namespace": "shop"}} | DATABASE,
+]
 
 
 def _customization() -> Manifest:

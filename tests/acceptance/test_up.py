@@ -171,6 +171,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout_and_leaves_nothing(tmp_
     assert "east: 3 pods would go" in done.stdout
     assert "the pod fits on 1 of 2 nodes" in done.stdout
     assert "west has room for 28 more replicas" in done.stdout
+    assert " of 3 clusters" in done.stdout.partition("== check")[2]
     assert marked_processes(mark) == []
 
 

@@ -9,7 +9,7 @@ from tests.support.provision import HOSTNAME, instance_type, pool
 
 NODES = host("a"), host("b")
 TEMPLATE = app(1, cpu="1")["spec"]["template"]
-ROLLOUT = app(3, cpu="1") | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+HERD = app(3, cpu="1") | {"apiVersion": "example.com/v1alpha1", "kind": "Herd"}
 
 
 def manifest(version, kind, **spec):
@@ -101,12 +101,12 @@ def test_a_template_with_a_node_name_runs_only_there_and_past_any_cordon():
 
 
 def test_a_workload_that_nothing_explains_is_named():
-    priced = provision(pool(), types=[instance_type("four", 4, 1)], manifests=[ROLLOUT, app(1)])
+    priced = provision(pool(), types=[instance_type("four", 4, 1)], manifests=[HERD, app(1)])
 
-    assert "Rollout web" in priced["warnings"][0]
-    assert "Rollout web" in fit(app(1), *NODES, manifests=[ROLLOUT])["warnings"][0]
-    with pytest.raises(fleetcrew.JobError, match="no customization explains Rollout web"):
-        provision(pool(), manifests=[ROLLOUT])
+    assert "Herd web" in priced["warnings"][0]
+    assert "Herd web" in fit(app(1), *NODES, manifests=[HERD])["warnings"][0]
+    with pytest.raises(fleetcrew.JobError, match="no customization explains Herd web"):
+        provision(pool(), manifests=[HERD])
 
 
 def test_a_version_that_is_no_longer_served_is_refused_by_name():

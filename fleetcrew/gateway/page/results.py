@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from fleetcrew.gateway.page.words import first_lines, some
+from fleetcrew.jobs.check.result import CheckResult
 from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.evict.result import ABORTED, EvictResult, NodeReport
 from fleetcrew.jobs.fit.result import FitResult, NewNodes
@@ -18,9 +19,17 @@ from fleetcrew.jobs.provision.result import PlannedNode, ProvisionResult
 from fleetcrew.jobs.result import Record, SkippedNodePool
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.result import StatusResult
+from fleetcrew.jobs.usage.result import UsageResult
 from fleetcrew.kube import readable
 from fleetcrew.kube.readable import counted
 from fleetcrew.planning.prices import money
+
+_OF_VERDICT = {
+    "Runs": ("The release would run.", ""),
+    "NeedsNodes": ("The release needs new nodes.", "short of nodes"),
+    "Unknown": ("Part of the release is not understood.", "not understood"),
+    "DoesNotRun": ("The release would not run.", "would not run"),
+}
 
 
 class Explanation(NamedTuple):
@@ -241,6 +250,48 @@ def _fit(result: FitResult) -> Explanation:
     return Explanation(headline, lines, rank=result.rank)
 
 
+def _check(result: CheckResult) -> Explanation:
+    placed = _placement(
+        result.on_existing_nodes,
+        result.on_new_nodes,
+        sum(nodes.count for nodes in result.new_nodes),
+        money.hourly(result.total_price, result.price_source, result.currency),
+        result.unplaced_replicas,
+    )
+    size = f"{counted(result.replicas, 'replica')} in {counted(len(result.workloads), 'workload')}"
+    sentence, concern = _OF_VERDICT[result.verdict]
+    headline = f"{sentence} Of {size}, {placed}."
+    if stalled := [each.name for each in result.workloads if each.rollout_stalls]:
+        headline += f" On today's nodes, the rollout of {some(stalled)} stalls."
+    unplaced = [
+        f"{each.name}: {entry.replicas:,} unplaced. {entry.reason}: {entry.message}"
+        for each in result.workloads
+        for entry in each.unplaced
+    ]
+    lines = [
+        *first_lines(unplaced),
+        *first_lines([f"{each.name}: {each.message}." for each in result.not_understood]),
+        *_purchases((nodes, nodes.count) for nodes in result.new_nodes),
+        *first_lines(result.warnings),
+    ]
+    return Explanation(headline, lines, concern)
+
+
+def _usage(result: UsageResult) -> Explanation:
+    def hourly(price: float | None) -> str:
+        return money.hourly(price, result.price_source, result.currency)
+
+    total, idle = result.hourly_price, result.idle_price
+    pods = counted(sum(row.pods for row in result.rows), "pod")
+    idle_share = f", of which {idle / total:.0%} is idle" if total and idle else ""
+    rows = [
+        f"{row.name}: {counted(row.pods, 'pod')}, for {hourly(row.hourly_price)}."
+        for row in result.rows
+    ]
+    headline = f"{pods} by {result.by}, for {hourly(total)}{idle_share}."
+    return Explanation(headline, [*first_lines(rows), *first_lines(result.warnings)])
+
+
 # The brief types leave the bulk unbuilt. A user's objects can also hold anything, and the page is
 # often on show.
 BY_KIND: dict[str, tuple[type[Record], Callable[[Any], Explanation]]] = {
@@ -251,4 +302,6 @@ BY_KIND: dict[str, tuple[type[Record], Callable[[Any], Explanation]]] = {
     "hints": (BriefHints, _hints),
     "provision": (ProvisionResult, _provision),
     "fit": (FitResult, _fit),
+    "usage": (UsageResult, _usage),
+    "check": (CheckResult, _check),
 }

@@ -79,9 +79,14 @@ def of(
         return [pod for pods in by_template.values() if workload.owns(pods[0]) for pod in pods]
 
     return [
-        _change(each, pods_of(each), _stored(each, installed), bounds.get(name_of(each)), view)
+        _change(each, pods_of(each), _stored(each, installed), _in_pods(bounds, each), view)
         for each in applied
     ]
+
+
+def _in_pods(bounds: Mapping[WorkloadName, Bounds], workload: Workload) -> Bounds | None:
+    own, pods = bounds.get(name_of(workload)), workload.pods_per_scale
+    return Bounds(own.least * pods, own.most * pods) if own and pods else None
 
 
 def _stored(workload: Workload, installed: Installed) -> Fields | None:
@@ -117,7 +122,7 @@ def _change(
         replaced=_without(bound, staying),
         gone=_without(pods, kept),
         is_new_revision=not is_same,
-        warnings=warnings,
+        warnings=[*warnings, *workload.warnings],
     )
 
 
@@ -150,6 +155,8 @@ def _replicas(
     """A manifest without a count leaves the present one, and an autoscaler restores its own."""
     wanted, spec = workload.count(), workload.manifest.at("spec")
     present = workloads.count(workload.kind, stored.at("spec"), absent=1) if stored else running
+    if workload.is_elastic:
+        return max(wanted, running)
     if bounds is None:
         is_left = stored and workload.kind not in _BATCH_KINDS and not spec.has("replicas")
         return present if is_left else wanted

@@ -26,6 +26,10 @@ def hook_events(manifest: Fields) -> list[str]:
     return [event.strip() for event in events if event.strip()]
 
 
+def is_namespaced(manifest: Fields) -> bool:
+    return manifest.text("kind") not in _NOT_NAMESPACED
+
+
 def _is_applied(manifest: Fields) -> bool:
     events = hook_events(manifest)
     return not events or any(event.endswith(("install", "upgrade")) for event in events)
@@ -33,7 +37,7 @@ def _is_applied(manifest: Fields) -> bool:
 
 def _in_namespace(manifest: Fields, namespace: str | None) -> Fields:
     metadata = manifest.at("metadata")
-    if not namespace or metadata.text("namespace") or manifest.text("kind") in _NOT_NAMESPACED:
+    if not namespace or metadata.text("namespace") or not is_namespaced(manifest):
         return manifest
     named = metadata.raw | {"namespace": namespace}
     return Fields(manifest.raw | {"metadata": named}, manifest.path)

@@ -38,3 +38,23 @@ class CheckResult(Record, frozen=True, kw_only=True):
     currency: str = DOLLARS
     not_understood: list[NotUnderstood]
     warnings: list[str]
+
+    @property
+    def replicas(self) -> int:
+        return sum(each.replicas for each in self.workloads)
+
+    @property
+    def on_existing_nodes(self) -> int:
+        return sum(each.on_existing_nodes for each in self.workloads)
+
+    @property
+    def on_new_nodes(self) -> int:
+        return sum(each.on_new_nodes for each in self.workloads)
+
+    @property
+    def unplaced_replicas(self) -> int:
+        return sum(entry.replicas for each in self.workloads for entry in each.unplaced)
+
+    def why_stalled(self, workload: CheckedWorkload) -> str | None:
+        start = f"The rollout of {workload.name} stalls"
+        return next((each for each in self.warnings if each.startswith(start)), None)

@@ -7,6 +7,7 @@ from fleetcrew.jobs.fit import unplaced
 from fleetcrew.jobs.fit.request import FitRequest
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.jobs.provision import bill, growth, report
+from fleetcrew.model import components
 from fleetcrew.model.view import ClusterView
 from fleetcrew.model.workload import Workload
 from fleetcrew.planning import growing, planner
@@ -19,7 +20,7 @@ from fleetcrew.scheduling.options import Options
 
 def decide(
     request: FitRequest,
-    workload: Workload,
+    parts: Sequence[Workload],
     view: ClusterView,
     offers: Offers,
     options: Options,
@@ -28,15 +29,17 @@ def decide(
 ) -> FitResult:
     """The replicas come on top of all that is bound. Other pending pods are left out."""
     said = [*warnings, *view.warnings, *view.of_pending_pods]
-    view = view.without_plans()
+    view, workload = view.without_plans(), components.main(parts)
     if workload.is_daemon_set:
         ignored = "A DaemonSet has one pod on each node that it selects, whatever `replicas` says."
         said += [] if request.replicas is None else [ignored]
         return _of_daemon_set(daemon_fit.of(workload, view, options), said)
     with within("workload"):
-        count = workload.count() if request.replicas is None else request.replicas
+        asked = request.replicas
+        counts = [asked if e is workload and asked is not None else e.count() for e in parts]
     admission = Admission(view)
-    admission.create(workload, count)
+    for each, count in zip(parts, counts, strict=True):
+        admission.create(each, count)
     plan = planner.plan(created := admission.view(), offers, options)
     waiting = sum(len(each.pods) for each in plan.waiting)
     left_out = [unplaced.explained(each, offers, request.capacity_types) for each in plan.left_out]
@@ -44,7 +47,7 @@ def decide(
     if_grown = growth.if_grown(grown)
     said += [each for each in grown.warnings if each not in said]
     return FitResult(
-        replicas=count,
+        replicas=sum(counts),
         on_existing_nodes=len(plan.pending) - waiting,
         on_new_nodes=waiting - sum(len(each.pods) for each in left_out),
         by_preemption=len(preemption.pods_that_gain(created, options)) if waiting else 0,

@@ -120,7 +120,9 @@ class Admission:
     def _controllers_of(self, workload: Workload) -> Creation:
         """Nothing, if pods show that the workload exists."""
         made = (
-            () if workload.is_scripted or workload.exists else _OBJECTS_MADE.get(workload.kind, ())
+            ()
+            if workload.is_scripted or workload.component or workload.exists
+            else _OBJECTS_MADE.get(workload.kind, ())
         )
         is_counted = made and self._quotas_of(workload.namespace).rooms(Creation(counted=made))
         if is_counted and not any(workload.owns(pod) for pod in self._view.pods):

@@ -121,7 +121,7 @@ class _Progress:
 
         def is_awaited(outcome, part, pods):
             if _is_done(part, pods):
-                return not _is_reported(state, outcome.release, part)
+                return outcome.version == 0 and not _is_reported(state, outcome.release, part)
             if outcome.is_promised:
                 return True
             is_early = quiet_seconds < _UNEXPLAINED_SECONDS
