@@ -15,6 +15,8 @@ from fleetcrew.model.storage import Claim
 from fleetcrew.model.view import ClusterView
 
 MAX_REPLICAS = 100_000
+# Pods with these have an owner that is named as a Deployment's ReplicaSet or a Job would be.
+_OF_NAMESAKES = ("rollouts-pod-template-hash", "volcano.sh/job-name")
 
 
 class Replica(NamedTuple):
@@ -92,6 +94,8 @@ class Workload:
         """A Deployment's ReplicaSets, and a CronJob's Jobs, have its name and one suffix."""
         if self.membership:
             return pod.namespace == self.namespace and self.membership.holds(pod)
+        if not self.is_scripted and any(key in pod.labels for key in _OF_NAMESAKES):
+            return False
         between = {"Deployment": "ReplicaSet", "CronJob": "Job"}.get(self.kind)
         return pod.namespace == self.namespace and any(
             (owner.kind, owner.name) == (self.kind, self.name)

@@ -152,3 +152,52 @@ def test_a_fit_that_depends_on_the_schedulers_order_warns(cpus, is_tight):
 
     assert result["verdict"] == "Runs"
     assert any("tight" in each and "big" in each for each in result["warnings"]) == is_tight
+
+
+def rolling(surge, unavailable):
+    return {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "stalls"),
+    [
+        ({}, True),
+        ({"type": "Recreate"}, False),
+        (rolling(0, 1), False),
+        (rolling(0, "10%"), False),
+        (rolling(1, "49%"), True),
+        (rolling(1, "50%"), False),
+    ],
+)
+def test_on_a_full_node_a_rollout_stalls_unless_an_old_pod_may_go_first(strategy, stalls):
+    new = edited(WEB, image="new")
+    new["spec"]["strategy"] = strategy
+
+    assert check([new], *FULL)["workloads"][0]["rolloutStalls"] == stalls
+
+
+def test_a_daemon_set_that_surges_stalls_for_good_on_a_full_node():
+    old = app(1, None, "DaemonSet", "agent", {"updateStrategy": rolling(1, 0)}, cpu="3")
+
+    result = check([edited(old, image="new")], host("a"), old, *running(old, 1))
+
+    assert (result["verdict"], result["workloads"][0]["rolloutStalls"]) == ("DoesNotRun", True)
+
+
+def test_room_that_another_workload_frees_lets_a_rollout_through():
+    old, other = app(1, cpu="2"), app(1, name="other", cpu="2")
+    cluster = [host("a"), old, other, *running(old, 1), *running(other, 1)]
+    new = edited(old, image="new")
+
+    assert check([new], *cluster)["verdict"] == "NeedsNodes"
+    assert check([new, app(0, name="other", cpu="2")], *cluster)["verdict"] == "Runs"
+
+
+def test_a_stateful_set_keeps_the_pods_below_its_partition():
+    partition = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+    old, new = (app(2, None, "StatefulSet", "db", partition, cpu=cpu) for cpu in "13")
+
+    result = check([new], host("a"), old, *running(old, 2))
+
+    assert (result["verdict"], counts(result)) == ("Runs", {"default/StatefulSet/db": (2, 2)})
+    assert any("keeps 1 pods" in each for each in result["warnings"])

@@ -218,3 +218,35 @@ def test_a_mistake_in_a_shipped_kind_is_refused_by_its_key():
 )
 def test_only_what_may_make_pods_is_not_understood(manifest, verdict):
     assert check([manifest], host("a"))["verdict"] == verdict
+
+
+def test_the_running_pods_of_a_users_components_are_each_counted_once():
+    script = """function GetComponents()
+        local function sized(cpu) return {resourceRequest = {cpu = cpu}} end
+        return {{name = 'a', replicas = 1, replicaRequirements = sized('1')},
+                {name = 'b', replicas = 1, replicaRequirements = sized('3')}} end"""
+    herd = custom("example.com/v1", "Herd", strategy="swap", updateStrategy="swap")
+    own = custom(
+        "config.karmada.io/v1alpha1",
+        "ResourceInterpreterCustomization",
+        target={"apiVersion": "example.com/v1", "kind": "Herd"},
+        customizations={"componentResource": {"luaScript": script}},
+    )
+    running = [pod(f"web-{cpu}", "a", cpu=cpu) for cpu in "13"]
+    for each in running:
+        each["metadata"]["ownerReferences"] = [{"kind": "Herd", "name": "web"}]
+
+    result = check([herd], host("a"), own, *running)
+
+    assert (result["verdict"], result["workloads"][0]["onExistingNodes"]) == ("Runs", 2)
+    assert "counts as unchanged" in result["warnings"][0]
+
+
+def test_a_deployment_does_not_free_the_pods_of_a_rollout_of_its_name():
+    running = pod("web-1-a", "a", cpu="4")
+    running["metadata"]["labels"] = {"rollouts-pod-template-hash": "1"}
+    running["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "name": "web-1"}]
+
+    result = check([app(0), app(1, name="other", cpu="1")], host("a"), running)
+
+    assert result["verdict"] == "NeedsNodes"

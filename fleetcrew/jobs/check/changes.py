@@ -1,7 +1,6 @@
 """What applying a workload does to the pods that it has already."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -66,22 +65,26 @@ def of(
     installed: Installed,
     bounds: Mapping[WorkloadName, Bounds],
 ) -> list[Change]:
-    namespaces = {workload.namespace for workload in applied}
-    by_template = defaultdict[PodTemplate, list[Pod]](list)
-    for pod in view.pods:
-        if pod.namespace in namespaces and not pod.deleted_at:
-            by_template[pod.template].append(pod)
-
-    def pods_of(workload: Workload) -> list[Pod]:
-        if workload.kind == "Pod":
-            own = workload.namespace, workload.name
-            return [pod for pods in by_template.values() for pod in pods if pod.key == own]
-        return [pod for pods in by_template.values() if workload.owns(pods[0]) for pod in pods]
-
     return [
-        _change(each, pods_of(each), _stored(each, installed), _in_pods(bounds, each), view)
-        for each in applied
+        _change(each, pods, _stored(each, installed), _in_pods(bounds, each), view)
+        for each, pods in zip(applied, _pods_of_each(applied, view), strict=True)
     ]
+
+
+def _pods_of_each(applied: Sequence[Workload], view: ClusterView) -> list[list[Pod]]:
+    """A user's script does not say which component a pod is of, so its size decides."""
+    namespaces = {workload.namespace for workload in applied}
+    bare = {(each.namespace, each.name): n for n, each in enumerate(applied) if each.kind == "Pod"}
+    found: list[list[Pod]] = [[] for _ in applied]
+    positions: dict[PodTemplate, int | None] = {}
+    for pod in (pod for pod in view.pods if pod.namespace in namespaces and not pod.deleted_at):
+        if pod.template not in positions:
+            owners = [n for n, each in enumerate(applied) if each.owns(pod)]
+            alike = [n for n in owners if applied[n].template.request == pod.template.request]
+            positions[pod.template] = next(iter(alike or owners), None)
+        if (position := bare.get(pod.key, positions[pod.template])) is not None:
+            found[position].append(pod)
+    return found
 
 
 def _in_pods(bounds: Mapping[WorkloadName, Bounds], workload: Workload) -> Bounds | None:
@@ -222,7 +225,7 @@ def _was_applied_before(written: dict[str, object], stored: Fields) -> bool:
 
 def _not_replaced(workload: Workload, bound: list[Pod]) -> list[Pod]:
     spec = workload.manifest.at("spec")
-    if release.hook_events(workload.manifest):
+    if release.hook_events(workload.manifest) or not workloads.is_built_in(workload.manifest):
         return []
     update = spec.at("updateStrategy")
     if workload.kind in _NEVER_REPLACE or spec.flag("paused") or update.text("type") == "OnDelete":

@@ -3,7 +3,7 @@
 import re
 
 from fleetcrew.errors import invalid, quoted
-from fleetcrew.kube import quantity
+from fleetcrew.kube import quantity, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model.workload import Workload
 
@@ -12,9 +12,12 @@ _COUNT = re.compile(r"([0-9]{1,9})(%?)")
 
 def most_unavailable(workload: Workload, replicas: int) -> int | None:
     """None if each old pod goes before its successor is made, so that none waits for another."""
+    is_rollout = workloads.type_of(workload.manifest) == ("argoproj.io/v1alpha1", "Rollout")
+    if not (is_rollout or workloads.is_built_in(workload.manifest)):
+        return None
     spec = workload.manifest.at("spec")
     strategy = spec.at("updateStrategy" if workload.is_daemon_set else "strategy")
-    if workload.kind == "Rollout":
+    if is_rollout:
         if strategy.has("blueGreen"):
             return _count(strategy.at("blueGreen"), "maxUnavailable", "0", replicas)
         return _of_rolling_update(strategy.at("canary"), replicas)

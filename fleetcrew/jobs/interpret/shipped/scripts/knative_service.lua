@@ -32,6 +32,7 @@ function describe(object, name)
     newLabels = { "serving.knative.dev/revision", "pod-template-hash" },
     isElastic = true,
   })
+  warn("starts a new revision beside the old one, and room for both is not counted.")
   if most ~= replicas or most == 0 then
     warn("scales with its traffic, and the pods that it may add are not counted.")
   end

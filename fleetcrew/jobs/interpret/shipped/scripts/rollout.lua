@@ -10,6 +10,9 @@ function describe(object, name)
     owner = "ReplicaSet/" .. exactly(name) .. "-[^-]+",
     podsPerScale = 1,
   })
+  if (at(spec, "workloadRef").scaleDown or "never") ~= "never" then
+    warn("scales down the workload that it refers to, whose replicas are still counted.")
+  end
   local canary = at(spec, "strategy", "canary")
   if canary.trafficRouting and not canary.dynamicStableScale then
     warn("keeps all its stable pods during a canary, and room for both revisions is not counted.")
