@@ -23,6 +23,7 @@ QUESTIONS = {
     "provision": {"instanceTypes": [instance_type("small", 4, 0.1)]},
     "fit": {"workload": deployment(replicas=6, cpu="1")},
     "usage": {"by": "node"},
+    "check": {"manifests": [deployment(replicas=6, cpu="1")]},
 }
 
 

@@ -51,6 +51,8 @@ REQUESTS = [
     ("fit", {"objects": [node("a")], "workload": WORKLOAD}),
     ("usage", {"objects": [node("a"), pod("p", "a", cpu="1")]}),
     ("usage", {"objects": [node("a")], "by": "node"}),
+    ("check", {"objects": [pool(), node("a")], "manifests": [WORKLOAD], **FOR_SALE}),
+    ("check", {"objects": [], "manifests": [WORKLOAD]}),
 ]
 
 

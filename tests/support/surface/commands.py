@@ -16,6 +16,7 @@ _FLAT_QUESTIONS = {
     "provision": ("--instance-types", _EXAMPLES / "instance-types.yaml"),
     "fit": _MANIFEST,
     "usage": (),
+    "check": _MANIFEST,
 }
 
 
