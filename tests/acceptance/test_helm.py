@@ -141,6 +141,16 @@ def test_the_default_pools_take_every_queue_once_and_calls_alone(render):
     assert pools == {"worker-jobs": sorted(names.JOB_QUEUES), "worker-calls": [names.CALLS]}
 
 
+def test_a_kind_that_no_pool_names_goes_to_the_pool_of_fit(render):
+    first = ["status", "estimate", "interpret", "evict", "hints", "celery", "usage"]
+    pools = {"jobs": {"queues": first}, "plans": {"queues": ["provision", "fit"]}}
+
+    taken = queues_by_pool(render({"workers": {"pools": pools}}))
+
+    assert taken["worker-jobs"] == first
+    assert sorted(first + taken["worker-plans"]) == sorted(names.JOB_QUEUES)
+
+
 def test_the_chart_knows_this_version_and_its_settings():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     settings = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]

@@ -3,7 +3,7 @@
 {{- $queues := append (include "fleetcrew.jobQueues" . | splitList ",") "calls" }}
 {{- $taken := list }}
 {{- range $name, $pool := .Values.workers.pools }}
-  {{- range include "fleetcrew.poolQueues" $pool | splitList "," }}
+  {{- range include "fleetcrew.poolQueues" (list $.Values.workers.pools $pool) | splitList "," }}
     {{- if not (has . $queues) }}
       {{- fail (printf "workers.pools.%s: unknown queue %q; use one of: %s" $name . (join ", " $queues)) }}
     {{- end }}

@@ -22,7 +22,7 @@ spec:
   minReplicaCount: {{ $pool.replicas | default 1 }}
   maxReplicaCount: {{ $pool.keda.maxReplicas }}
   triggers:
-    {{- range include "fleetcrew.poolQueues" $pool | splitList "," }}
+    {{- range include "fleetcrew.poolQueues" (list $.Values.workers.pools $pool) | splitList "," }}
     - name: {{ . }}
       type: {{ empty $external.sentinels | ternary "redis" "redis-sentinel" }}
       metadata:

@@ -32,7 +32,7 @@ spec:
         - name: worker
           args:
             - worker
-            - --queues={{ include "fleetcrew.poolQueues" $pool }}
+            - --queues={{ include "fleetcrew.poolQueues" (list $.Values.workers.pools $pool) }}
             {{- with $pool.concurrency }}
             - --concurrency={{ . }}
             {{- end }}
