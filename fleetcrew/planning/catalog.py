@@ -104,6 +104,11 @@ class InstanceType(Value, frozen=True):
         named = {INSTANCE_TYPE: self.name, ARCH: self.architecture or "amd64", OS: operating_system}
         return named | {f"karpenter.kwok.sh/instance-{k}": v for k, v in kwok.items()} | self.labels
 
+    @property
+    def can_be_resized(self) -> bool:
+        """A provider's template can change its size and keep its name, which older nodes bear."""
+        return False
+
     def own_taints(self) -> tuple[Taint, ...]:
         """A catalog has no key for these. Only a provider's own types can have any."""
         return ()

@@ -32,8 +32,10 @@ def of(
 ) -> Size:
     """`running` are the cluster's nodes of this type and operating system."""
     capacity, room = _as_stated(stated)
-    if pool.is_opted_in:  # a provider's template can change its size and keep its name
+    if stated.can_be_resized:
         running = [node for node in running if _cpu(node) in (None, capacity["cpu"])]
+    elif pool.is_opted_in:  # a launch must not count on more than its catalog states
+        running = [node for node in running if (_cpu(node) or 0) <= capacity["cpu"]]
     own = [node for node in running if node.labels.get(POOL) == pool.name]
     reported = _least_reported(own or running)
     started = [node for node in own or running if not _is_starting(node)] or own or running

@@ -35,8 +35,12 @@ _DISK_SHARE = 0.15  # the kubelet's default threshold of 10%, and the file syste
 _SAME_SIZE_SHARE = 0.85
 
 
-class _TaintedType(InstanceType, frozen=True):
+class _GroupType(InstanceType, frozen=True):
     taints: tuple[Taint, ...] = ()
+
+    @property
+    def can_be_resized(self) -> bool:
+        return True
 
     def own_taints(self) -> tuple[Taint, ...]:
         return self.taints
@@ -57,7 +61,7 @@ def instance_type(
         labels.get(CAPACITY_TYPE, "on-demand"),
         available=deployment.may_grow and not group.is_halted,
     )
-    made = _TaintedType(
+    made = _GroupType(
         name=group.name,
         architecture=labels.get(ARCH) or system.text("architecture") or seen.get(ARCH, ""),
         operating_systems=(
