@@ -20,6 +20,10 @@ for variable in list(os.environ):
 os.environ["KUBECONFIG"] = os.devnull
 os.environ["FLEETCREW_PRICE_CACHE_DIR"] = f"{os.devnull}/prices"
 os.environ["no_proxy"] = "127.0.0.1,localhost"
+# Kubernetes' programs are short-lived here, and spend a quarter of their time collecting garbage.
+os.environ["GOGC"] = "400"
+
+Service.forks = True
 
 
 @pytest.hookimpl(wrapper=True)

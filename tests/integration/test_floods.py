@@ -32,7 +32,7 @@ def capped(folder, **settings):
     files = {"certFile": "own.pem", "keyFile": "own.pem", "clientCaFile": "ca.pem"}
     port = free_port()
     with Service(folder, extender={"port": port, **files}, **settings) as service:
-        service.extender_port = port
+        service.extender_port, service.forks = port, False
         service.tls = ssl.create_default_context(cafile=folder / "ca.pem")
         issued.configure_cert(service.tls)
         service.gateway = service.start_gateway(MALLOC_ARENA_MAX=1)

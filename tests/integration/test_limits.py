@@ -27,6 +27,7 @@ def padded(size):
 def capped(tmp_path_factory):
     """A gateway on default limits that has 400 MiB beyond what it needs to start."""
     with Service(tmp_path_factory.mktemp("capped")) as service:
+        service.forks = False
         gateway = psutil.Process(service.start_gateway(MALLOC_ARENA_MAX=1).pid)
         cap = gateway.memory_info().vms + 400 * MIB
         gateway.rlimit(psutil.RLIMIT_AS, (cap, cap))

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.forking import Forked
+
 BIN = Path(sys.executable).parent
 FLEETCREW = BIN / "fleetcrew"
 ROOT = Path(__file__).parents[2]
@@ -88,6 +90,12 @@ class Process:
 
     def __exit__(self, *failure):
         self.kill()
+
+
+class ForkedProcess(Process):
+    def start(self):
+        self.log_file.touch()
+        self._popen = Forked(self.command, self.log_file, self._environment, self._cwd)
 
 
 def still_running(processes):

@@ -10,7 +10,7 @@ import urllib3
 from fleetcrew import Client
 from fleetcrew.stack.supervisor import free_port
 from tests.support import witness
-from tests.support.processes import FLEETCREW, Process, fleetcrew
+from tests.support.processes import FLEETCREW, ForkedProcess, Process, fleetcrew
 from tests.support.redis_server import RedisServer
 from tests.support.waiting import until
 
@@ -23,6 +23,9 @@ def answers(url):
 
 
 class Service:
+    forks = False
+    """Whether processes skip their imports. Their memory then tells nothing."""
+
     def __init__(self, folder, redis=None, **settings):
         self.folder = folder
         self.redis = redis or RedisServer(folder / "redis")
@@ -41,7 +44,9 @@ class Service:
 
     def spawn(self, command, **variables):
         log_file = self.folder / f"process-{len(self.processes)}.log"
-        process = Process(command, log_file, self.variables | variables, cwd=self.folder)
+        is_ours = command[0] == FLEETCREW and command[1] != "flower"
+        start = ForkedProcess if self.forks and is_ours else Process
+        process = start(command, log_file, self.variables | variables, cwd=self.folder)
         self.processes.append(process)
         return process
 
