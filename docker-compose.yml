@@ -75,7 +75,7 @@ services:
       HOME: /tmp
     volumes:
       - *settings
-      # Only workers get the clusters' credentials.
+      # Only workers and the watcher get the clusters' credentials.
       - type: bind
         source: ${FLEETCREW_CREDENTIALS_DIR:-./config}
         target: /etc/fleetcrew-credentials
@@ -92,6 +92,15 @@ services:
     <<: *worker
     command: [worker, --queues, calls]
     deploy: {replicas: 1}
+
+  watcher:
+    <<: *worker
+    command: [watcher]
+    deploy: {replicas: 1}
+    stop_grace_period: 10s
+    healthcheck:
+      <<: *check
+      test: [CMD, fleetcrew, watcher, --probe]
 
   flower:
     <<: *fleetcrew

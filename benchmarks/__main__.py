@@ -14,6 +14,8 @@ from benchmarks.rows import of_group, report
 # Each is a module with a function `rows`.
 GROUPS = (
     "large_cluster",
+    "mirror",
+    "watchers",
     "provision_topology",
     "evict_budgets",
     "snapshot_memory",

@@ -4,16 +4,14 @@ import functools
 import gc
 import json
 import multiprocessing
-import re
 import statistics
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import fleetcrew
 from benchmarks import made_up
-from benchmarks.measuring import alternating, cpu_seconds, scratch_folder
+from benchmarks.measuring import alternating, cpu_seconds, peak_megabytes, scratch_folder
 from benchmarks.paged_server import PagedServer, configure
 from benchmarks.rows import Row
 
@@ -47,13 +45,6 @@ def _job_seconds(kind: str, cluster: str, nodes: int) -> float:
 
 def _pods_counted(result: dict[str, Any]) -> int:
     return int(result["resourceSummary"]["allocated"]["pods"].replace("k", "000"))
-
-
-def _peak_megabytes() -> float:
-    """Not getrusage, whose peak a process inherits from its parent."""
-    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) * 1024 / 1e6
 
 
 def _json_seconds(server: PagedServer) -> float:
@@ -108,7 +99,7 @@ def rows() -> Iterator[Row]:
         yield Row(work, "s", took["large"], "`json.loads` of the pages", took["json"], at_most=0.5)
         yield Row(work, "s", took["large"], "`kubernetes` models", took["models"], at_most=0.05)
         yield Row(f"{work}, gzip", "s", took["gzip"], "`json.loads` of the pages", took["json"])
-        yield Row(f"{work}, memory", "MB", [jobs.submit(_peak_megabytes).result()], at_most=200)
+        yield Row(f"{work}, memory", "MB", [jobs.submit(peak_megabytes).result()], at_most=200)
 
         for kind, target in _GROWTH_TARGETS.items():
             job(kind, "tenth")()

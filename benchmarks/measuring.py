@@ -1,4 +1,5 @@
 import contextlib
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -38,6 +39,13 @@ def microseconds(calls: Mapping[str, Callable[[], Any]], batch: int = 1) -> dict
         return (time.process_time() - started) / count * 1e6
 
     return alternating({name: lambda c=call: one_round(c) for name, call in calls.items()}, _ROUNDS)
+
+
+def peak_megabytes(pid: int | str = "self") -> float:
+    """Not getrusage, whose peak a process inherits from its parent."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
 
 
 @contextlib.contextmanager

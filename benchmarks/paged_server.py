@@ -22,6 +22,7 @@ from tests.support.kube import write_kubeconfig
 from tests.support.web import Answer, WebServer
 
 _PAGE_SIZE = 500
+VERSION = "1000"
 METRICS = "metrics.k8s.io/v1beta1"
 _FIXED = {
     "/readyz": b"ok",
@@ -61,7 +62,8 @@ def _paged(items: list[msgspec.Raw]) -> list[bytes]:
     return [
         msgspec.json.encode(
             {
-                "metadata": {"continue": str(number + 1)} if number + 1 < len(starts) else {},
+                "metadata": {"resourceVersion": VERSION}
+                | ({"continue": str(number + 1)} if number + 1 < len(starts) else {}),
                 "items": items[start : start + _PAGE_SIZE],
             }
         )

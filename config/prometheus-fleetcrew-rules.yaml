@@ -105,6 +105,16 @@ groups:
           summary: "There are no numbers of the cluster {{ $labels.cluster }}"
           description: No schedule selects it, no worker runs, or its status jobs fail.
 
+      - alert: FleetcrewMirrorStale
+        expr: |
+          max by (cluster) (fleetcrew_cluster_mirror_fresh) == 0
+          unless max by (cluster) (fleetcrew_cluster_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs list the cluster {{ $labels.cluster }}, because its mirror is stale"
+          description: No watcher runs, the role may not watch, or the watcher's log names a fault.
+
       - alert: FleetcrewWritesLeftPaused
         expr: max by (cluster) (fleetcrew_cluster_writes_paused) == 1
         for: 4h

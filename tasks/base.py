@@ -1,5 +1,6 @@
 """What every job's task does around its work: claim, run, store the outcome."""
 
+import functools
 import os
 import socket
 import time
@@ -28,6 +29,7 @@ from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings.schema import DNS_LABEL, Settings
 from fleetcrew.state import launch_calls
 from fleetcrew.state.gate import Gate
+from fleetcrew.state.mirror.source import Mirror
 from fleetcrew.state.pauses import Action
 
 from .breaker import Breaker
@@ -156,7 +158,7 @@ class _Attempt:
                 claim.tries,
                 self._app.reloader.settled,
             )
-            return json_text.encode(work(request, job))
+            return json_text.encode(context.stamped(work(request, job)))
         except PostponedError as wait:
             tries.postpone(
                 self._app.redis, self._delivery, wait.seconds, stays_running=wait.stays_running
@@ -182,9 +184,10 @@ class _Attempt:
     def _context(self) -> Context:
         """A launch that is under way still finds its cluster after that has left the fleet."""
         settings = self._app.reloader.refreshed()
+        context = Context(settings, mirrored=functools.partial(Mirror, self._app.redis))
         if self._kind.name in ("provision", launch_calls.KIND) and settings.departed:
-            return Context(settings, Fleet([*Fleet.of(settings), *settings.departed]))
-        return Context(settings)
+            context.fleet = Fleet([*Fleet.of(settings), *settings.departed])
+        return context
 
     def _request(self, stored: bytes | None) -> Any:
         if stored is None:

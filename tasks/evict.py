@@ -7,7 +7,6 @@ import structlog
 
 from fleetcrew.clusters import evictions as api
 from fleetcrew.clusters.evictions import Answer, Outcome
-from fleetcrew.clusters.live import LiveCluster
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.evict import report
 from fleetcrew.jobs.evict.candidates import Candidate
@@ -86,8 +85,7 @@ class _Round:
         if not self._journal.plans:  # a job that has begun must still report what it did
             gate.check()
         self._survey = evict.Survey(request, job.context)
-        assert isinstance(self._survey.source, LiveCluster)
-        self._cluster = self._survey.source
+        self._cluster = job.context.live(gate.cluster)
         history = shared.history()
         from_events = self._survey.recall(history, shared.now())
         if not gate.is_dry_run:

@@ -21,6 +21,7 @@ from fleetcrew.model.pod import Pod
 from fleetcrew.runs import hints
 from fleetcrew.state import audit
 from fleetcrew.state.gate import Write
+from fleetcrew.state.mirror import topologies as mirrored
 from fleetcrew.state.reservations import Reservations
 
 from . import base
@@ -36,10 +37,10 @@ class ExtenderState:
 
     @property
     def live(self) -> LiveCluster:
-        if not isinstance(self._source, LiveCluster):
+        if not self._source.is_live:
             message = f"cluster {self._name!r} is a snapshot, so nothing binds there"
             raise JobError(message, "Forbidden")
-        return self._source
+        return self.job.context.live(self.gate.cluster)
 
     def request(self, pod: Any, nodes: list[str]) -> HintsRequest:
         """With the cluster's defaults for every other option."""
@@ -49,7 +50,11 @@ class ExtenderState:
     def topologies(self) -> dict[str, Topology]:
         if not self._source.is_live:
             return hints.topologies(self._source)
-        return topologies.watched(self.gate.cluster, self.gate.settings.request_timeout_seconds)
+        cluster = self.gate.cluster
+        if (known := mirrored.current(self.job.redis, cluster.name)) is None:
+            return topologies.watched(cluster, self.gate.settings.request_timeout_seconds)
+        topologies.close(cluster.access)
+        return known
 
     def topologies_unless_silent(self) -> dict[str, Topology]:
         """For the sweep, which would wait for a silent cluster's copies every few seconds."""

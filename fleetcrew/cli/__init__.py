@@ -24,9 +24,10 @@ _SECTIONS = {
     },
     "Run the service": {
         "demo": "Try everything on a sample fleet.",
-        "up": "Run Redis, workers, gateway and Flower on this machine.",
+        "up": "Run Redis and all the processes below on this machine.",
         "gateway": "Run the HTTP gateway.",
         "worker": "Run a worker.",
+        "watcher": "Run a watcher, which keeps the mirror of the clusters.",
         "flower": "Run Flower, read-only.",
     },
     "Operate it": {

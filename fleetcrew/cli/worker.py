@@ -2,11 +2,10 @@ import importlib
 
 import click
 
-from fleetcrew.cli import options
-from fleetcrew.errors import JobError, hint, invalid, quoted
+from fleetcrew.cli import options, probing
+from fleetcrew.errors import hint, invalid, quoted
 from fleetcrew.queue import liveness, names
 from fleetcrew.runs import configured
-from fleetcrew.settings import Settings
 
 
 @click.command("worker")
@@ -28,22 +27,13 @@ from fleetcrew.settings import Settings
 def command(queues: str | None, concurrency: int | None, probe: bool) -> None:
     """Run a worker. It needs FLEETCREW_REDIS_URL, and the clusters' credentials."""
     if probe:
-        if complaint := liveness.complaint(_probed_settings()):
-            raise JobError(complaint, "Unavailable")
+        probing.require_alive(liveness.WORKER)
         return
     wanted = _queues_in(queues) if queues else names.QUEUES
     lifecycle = importlib.import_module("fleetcrew.workers.lifecycle")
     reloading, path = importlib.import_module("fleetcrew.workers.reloading"), options.config_path()
     reloader = reloading.reloader(path, lambda: configured.load(path))
     click.get_current_context().exit(lifecycle.serve(reloader, wanted, concurrency))
-
-
-def _probed_settings() -> Settings:
-    """A worker outlives a broken file. Its probe must too, or the restart would be its end."""
-    try:
-        return options.load_settings()
-    except JobError:
-        return configured.load(None)
 
 
 def _queues_in(text: str) -> list[str]:

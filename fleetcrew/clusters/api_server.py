@@ -94,6 +94,10 @@ class ApiServer:
         except (ValueError, OverflowError):
             return None
 
+    def address(self) -> str:
+        """Where the kubeconfig now points."""
+        return sessions.current(self._cluster, self._timeout_seconds, rejected=None).server
+
     def seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), 0.001)
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable
 
 from fleetcrew.clusters.live import LiveCluster
-from fleetcrew.clusters.watch import WatchedCopy
+from fleetcrew.clusters.watched_copy import WatchedCopy
 from fleetcrew.jobs.hints import published
 from fleetcrew.jobs.hints.machine import Topology
 from fleetcrew.settings import Cluster, Settings
@@ -17,8 +17,8 @@ _copies: dict[Hashable, list[WatchedCopy[Topology]]] = {}
 
 def watched(cluster: Cluster, timeout_seconds: float) -> dict[str, Topology]:
     """The copies start at a process's first call for the cluster."""
-    if (copies := _copies.get(_source(cluster))) is None:
-        copies = _copies[_source(cluster)] = [
+    if (copies := _copies.get(cluster.access)) is None:
+        copies = _copies[cluster.access] = [
             WatchedCopy(
                 cluster, timeout_seconds, api_type, functools.partial(published.read, api_type)
             )
@@ -30,17 +30,17 @@ def watched(cluster: Cluster, timeout_seconds: float) -> dict[str, Topology]:
     return topologies
 
 
+def close(access: Hashable) -> None:
+    for copy in _copies.pop(access, ()):
+        copy.close()
+
+
 def close_unused(settings: Settings) -> tuple[()]:
     """A step of a `Reloader`: stop watching clusters that have left, or are reached another way."""
     if settings.clusters is not None:
-        for source in set(_copies.copy()) - set(map(_source, settings.clusters)):
-            for copy in _copies.pop(source):
-                copy.close()
+        for access in set(_copies.copy()) - {cluster.access for cluster in settings.clusters}:
+            close(access)
     return ()
-
-
-def _source(cluster: Cluster) -> Hashable:
-    return cluster.name, cluster.kubeconfig, cluster.context, cluster.in_cluster
 
 
 def fresh(cluster: LiveCluster, node: str) -> Topology | None:

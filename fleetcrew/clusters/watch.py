@@ -1,120 +1,112 @@
-"""A copy of all objects of one type, which a thread keeps current."""
+"""Watches, and what they prove.
 
-import math
-import threading
+Silence proves nothing, since a connection can die unnoticed. So a watch is short, and it counts as
+caught up only if the server says so: by a bookmark, or by ending it on time with nothing to send.
+"""
+
+import enum
 import time
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
-import structlog
 
 from fleetcrew.clusters.api_server import ApiServer
-from fleetcrew.clusters.failures import ClusterError, RefusedError
-from fleetcrew.clusters.live import LiveCluster, path_of
-from fleetcrew.errors import JobError
-from fleetcrew.kube.fields import Fields
+from fleetcrew.clusters.failures import RefusedError
+from fleetcrew.clusters.live import path_of
+from fleetcrew.kube import values
 from fleetcrew.kube.listing import Listing
-from fleetcrew.kube.values import ApiType
-from fleetcrew.settings import Cluster
+from fleetcrew.kube.values import ApiType, Value
 
 T = TypeVar("T")
 
-# The server ends a watch after this long, so one that stays silent for longer is dead.
-_WATCH_SECONDS = 60
-_GRACE_SECONDS = 10
-_RETRY_SECONDS = 0.5
-_ABSENT_RECHECK_SECONDS = 10
-
-log = structlog.get_logger(__name__)
+GONE = 410
+_GRACE_SECONDS = 3
+_QUIET_SECONDS = 1
+_NO_OBJECT = {"fieldSelector": "metadata.name=fleetcrew-probe", "limit": "1"}
 
 
-class _Event(msgspec.Struct):
+class Kind(enum.Enum):
+    PUT = enum.auto()
+    REMOVED = enum.auto()
+    CAUGHT_UP = enum.auto()
+    """Every change from before the watch was opened has been given."""
+
+
+class Event(NamedTuple, Generic[T]):
+    kind: Kind
+    version: str
+    item: T | None = None
+
+
+class _Line(msgspec.Struct):
     type: str
-    object: dict[str, Any]
+    object: msgspec.Raw
 
 
-class WatchedCopy(Generic[T]):
-    """Each object is held as what `digest` makes of it. A type that is not served is empty."""
+class _Version(Value, frozen=True):
+    resource_version: str
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        timeout_seconds: float,
-        api_type: ApiType,
-        digest: Callable[[dict[str, Any]], T | None],
-    ) -> None:
-        self._name, self._api_type, self._digest = cluster.name, api_type, digest
-        self._server = ApiServer(cluster, timeout_seconds=timeout_seconds, deadline=math.inf)
-        self._by_name: dict[str, T] = {}
-        self._version: str | None = None
-        self._is_current = threading.Event()
-        self._is_closed = False
-        self._problem = "it is still being read"
-        threading.Thread(target=self._keep, name=f"watch {api_type.plural}", daemon=True).start()
 
-    def current(self, deadline: float) -> dict[str, T]:
-        if not self._is_current.wait(max(deadline - time.monotonic(), 0)):
-            message = (
-                f"cluster {self._name!r}: {self._api_type.plural} are not synced: {self._problem}"
-            )
-            raise JobError(message, "ClusterUnavailable")
-        return self._by_name.copy()
+class _Versioned(Value, frozen=True):
+    metadata: _Version
 
-    def close(self) -> None:
-        """Its thread ends with the watch that is open."""
-        self._is_closed = True
 
-    def _keep(self) -> None:
-        while not self._is_closed:
-            try:
-                if self._version is None:
-                    self._list()
-                if self._version is None:
-                    time.sleep(_ABSENT_RECHECK_SECONDS)
-                else:
-                    self._watch(self._version)
-            except (ClusterError, JobError, ValueError) as error:
-                self._is_current.clear()
-                self._problem = str(error)
-                log.warning(
-                    "watch.broken", cluster=self._name, type=self._api_type.kind, cause=str(error)
-                )
-                if isinstance(error, RefusedError | ValueError):  # 410 above all
-                    self._version = None
-            time.sleep(_RETRY_SECONDS)
+class _Failure(Value, frozen=True):
+    code: int = GONE
+    message: str = ""
 
-    def _list(self) -> None:
-        cluster, by_name, version = LiveCluster(self._name, self._server), dict[str, T](), None
-        if cluster.serves(self._api_type):
-            for page in cluster.pages(Listing(self._api_type, dict[str, Any])):
-                version = page.metadata.resource_version
-                for item in page.items or ():
-                    self._store(by_name, item)
-        self._by_name, self._version = by_name, version
-        self._is_current.set()
 
-    def _watch(self, version: str) -> None:
-        query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
-        target = (
-            f"{path_of(self._api_type)}?{urlencode(query | {'timeoutSeconds': _WATCH_SECONDS})}"
-        )
-        with self._server.stream(target, _WATCH_SECONDS + _GRACE_SECONDS) as lines:
-            self._is_current.set()
-            for line in lines:
-                event = msgspec.json.decode(line, type=_Event)
-                if event.type == "ERROR":
-                    raise RefusedError(f"the watch ended: {event.object.get('message')}", 410)
-                if event.type != "BOOKMARK":
-                    self._store(self._by_name, event.object, is_deleted=event.type == "DELETED")
-                self._version = Fields(event.object).at("metadata").text("resourceVersion")
+def latest_version(server: ApiServer, api_type: ApiType, timeout_seconds: float) -> str:
+    """By a consistent read of one key, which a server that has lost its storage cannot answer."""
+    target = f"{path_of(api_type, values.DEFAULT_NAMESPACE)}?{urlencode(_NO_OBJECT)}"
+    reply = server.send("GET", target, timeout_seconds=timeout_seconds)
+    if reply.status != 200:
+        raise reply.refusal()
+    return _version_in(reply.body)
 
-    def _store(
-        self, by_name: dict[str, T], item: dict[str, Any], *, is_deleted: bool = False
-    ) -> None:
-        name = Fields(item).at("metadata").text("name")
-        if is_deleted or (digested := self._digest(item)) is None:
-            by_name.pop(name, None)
-        else:
-            by_name[name] = digested
+
+def is_before(version: str, other: str) -> bool:
+    return version.isdecimal() and other.isdecimal() and int(version) < int(other)
+
+
+def require_permission(server: ApiServer, listing: Listing[Any], version: str) -> None:
+    """So that nothing is listed for a watch that would be refused."""
+    with server.stream(_target(listing, version, 1), 1 + _GRACE_SECONDS):
+        pass
+
+
+def events(
+    server: ApiServer, listing: Listing[T], version: str, seconds: int
+) -> Iterator[Event[T]]:
+    """Those after a version, for so long. Raises RefusedError with GONE if that is too old."""
+    opened_at = heard_at = time.monotonic()
+    decode = msgspec.json.Decoder(_Line).decode
+    with server.stream(_target(listing, version, seconds), seconds + _GRACE_SECONDS) as lines:
+        for line in map(decode, lines):
+            if line.type == "ERROR":
+                failure = values.decode(line.object, _Failure)
+                raise RefusedError(f"the watch ended: {failure.message}", failure.code)
+            version = _version_in(line.object)
+            if line.type == "BOOKMARK":
+                yield Event(Kind.CAUGHT_UP, version)
+            else:
+                kind = Kind.REMOVED if line.type == "DELETED" else Kind.PUT
+                yield Event(kind, version, values.decode(line.object, listing.shape))
+                heard_at = time.monotonic()
+    # A server also ends a watch early, when it stops or the reader has fallen behind.
+    if time.monotonic() >= max(opened_at + seconds, heard_at + _QUIET_SECONDS):
+        yield Event(Kind.CAUGHT_UP, version)
+
+
+def _version_in(body: bytes | msgspec.Raw) -> str:
+    return msgspec.json.decode(body, type=_Versioned).metadata.resource_version
+
+
+def _target(listing: Listing[Any], version: str, seconds: int) -> str:
+    query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version}
+    query["timeoutSeconds"] = str(seconds)
+    if listing.field_selector:
+        query["fieldSelector"] = listing.field_selector
+    return f"{path_of(listing.api_type)}?{urlencode(query)}"

@@ -14,8 +14,10 @@ from prometheus_client.registry import Collector
 from fleetcrew.jobs.status.history import History
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import quantity
+from fleetcrew.model import packed
 from fleetcrew.settings import Settings
 from fleetcrew.state import clock, costs, pauses, silences, status
+from fleetcrew.state.mirror import leases, tables
 
 _SUMS = {
     "allocatable": "What all nodes offer",
@@ -41,10 +43,23 @@ class ClusterCollector(Collector):
         now = clock.now(self._client)
         yield from _health(histories, now)
         yield _silent(dict(zip(self._clusters, silent_since, strict=True)), now)
+        yield from self._mirror(now)
         yield from _nodes(results)
         yield from _resources(results)
         yield from _prices(costs.latest(self._client, self._clusters), now)
         yield from _paused(self._clusters, pauses.in_force(self._client, self._settings))
+
+    def _mirror(self, now: float) -> list[Metric]:
+        fresh = _gauge("mirror_fresh", "Whether jobs can answer from the mirror.")
+        lag = _gauge("mirror_lag_seconds", "How long ago the mirror was last proven whole.")
+        found = tables.standings(self._client, self._clusters, (packed.NODES, packed.PODS))
+        for cluster, (standing, is_held) in zip(self._clusters, found, strict=True):
+            if standing or is_held:
+                fresh.add_metric([cluster], bool(standing and standing.is_fresh))
+            if standing:
+                lag.add_metric([cluster], round(max(now - standing.observed_at, 0), 3))
+        alive = sum(leases.watchers(self._client, now).values())
+        return [fresh, lag, GaugeMetricFamily("fleetcrew_watchers", "Live watchers.", value=alive)]
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
@@ -54,7 +69,7 @@ def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
 def _health(histories: dict[str, History], now: float) -> list[Metric]:
     has_data = _gauge("has_data", "Whether a status job has collected the cluster's numbers.")
     ready = _gauge("ready", "The cluster's Ready condition.")
-    age = _gauge("data_age_seconds", "How long ago the cluster's numbers were listed.")
+    age = _gauge("data_age_seconds", "How long ago the cluster's numbers were observed.")
     for cluster, history in histories.items():
         has_data.add_metric([cluster], bool(history.collected))
         if history.reported:

@@ -16,6 +16,11 @@ class Record(msgspec.Struct, rename="camel", frozen=True):
         return written
 
 
+class ClusterResult(Record, frozen=True, kw_only=True):
+    observed_at: str | msgspec.UnsetType = msgspec.UNSET
+    """Only from the mirror: it then held every change up to this time. Otherwise the job listed."""
+
+
 class ClusterFailure(Record, frozen=True):
     code: str
     message: str

@@ -32,10 +32,14 @@ def _holds_a_manifest(annotation: object) -> bool:
     return any(key in str(annotation) for key in ('"containers"', '"env"', '"userData"'))
 
 
+def safe_annotations(annotations: dict[str, Any]) -> dict[str, Any]:
+    return {key: text for key, text in annotations.items() if not _holds_a_manifest(text)}
+
+
 def redacted(item: dict[str, Any]) -> dict[str, Any]:
     metadata = _without(item.get("metadata") or {}, "managedFields")
     if annotations := metadata.get("annotations"):
-        metadata["annotations"] = {k: v for k, v in annotations.items() if not _holds_a_manifest(v)}
+        metadata["annotations"] = safe_annotations(annotations)
     spec, status = (
         _without(item.get("spec") or {}, "userData"),
         _without(item.get("status") or {}, "images"),

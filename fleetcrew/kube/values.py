@@ -82,7 +82,7 @@ def convert(value: object, shape: type[T], *, refuse_unknown: bool = False) -> T
         raise invalid(f"{path.lstrip('.')}: {problem}" if path else problem) from None
 
 
-def decode(text: bytes, shape: type[T]) -> T:
+def decode(text: bytes | msgspec.Raw, shape: type[T]) -> T:
     """`convert`, from JSON text."""
     try:
         return msgspec.json.decode(text, type=shape)

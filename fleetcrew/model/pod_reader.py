@@ -49,6 +49,37 @@ class PodObject(Object, frozen=True):
     status: _Status = _Status()
 
 
+class Shared(Value, frozen=True):
+    """What replicas have in common. Its JSON tells one template from another."""
+
+    namespace: str
+    labels: dict[str, str]
+    owners: tuple[Owner, ...]
+    spec: PodSpec
+    volume_sources: list[str]
+    resized: SizedStatus
+
+    @classmethod
+    def of(cls, given: PodObject) -> "Shared":
+        metadata, spec = given.metadata, replace(given.spec, node_name="", volumes=())
+        if any(owner.kind == "DaemonSet" for owner in metadata.owner_references):
+            spec = spec.with_node_affinity(None)  # its controller has put the node's name there
+        sources, resized = sorted(volume_sources(given.spec.volumes)), _resized(given.status)
+        return cls(
+            given.namespace, metadata.labels, metadata.owner_references, spec, sources, resized
+        )
+
+    def template(self) -> PodTemplate:
+        return PodTemplate(
+            namespace=self.namespace,
+            labels=self.labels,
+            owners=self.owners,
+            spec=self.spec,
+            volume_sources=frozenset(self.volume_sources),
+            resized=self.resized,
+        )
+
+
 class PodReader:
     def __init__(self, *, has_scheduler: bool) -> None:
         """Where no scheduler has tried them, all unbound pods await a node."""
@@ -59,9 +90,14 @@ class PodReader:
         return [self.read(each) for each in objects]
 
     def read(self, given: PodObject) -> Pod:
+        shared = Shared.of(given)
+        return self.read_replica(given, shared, msgspec.json.encode(shared))
+
+    def read_replica(self, given: PodObject, shared: Shared, identity: bytes) -> Pod:
         metadata, status, node = given.metadata, given.status, given.spec.node_name
         try:
-            template = self._template(given)
+            if (template := self._templates.get(identity)) is None:
+                template = self._templates[identity] = shared.template()
             claims = _claims(given.name, given.spec) if template.volume_sources & _CLAIMED else ()
         except JobError as error:
             raise placed(error, f"Pod {quoted(f'{given.namespace}/{given.name}')}") from None
@@ -85,24 +121,6 @@ class PodReader:
             deletion_grace_seconds=metadata.deletion_grace_period_seconds,
             is_evicted=bool(metadata.deletion_timestamp) and _EVICTED in status.conditions,
         )
-
-    def _template(self, given: PodObject) -> PodTemplate:
-        metadata, spec = given.metadata, replace(given.spec, node_name="", volumes=())
-        if any(owner.kind == "DaemonSet" for owner in metadata.owner_references):
-            spec = spec.with_node_affinity(None)  # its controller has put the node's name there
-        sources, resized = volume_sources(given.spec.volumes), _resized(given.status)
-        shared = (given.namespace, metadata.labels, metadata.owner_references, spec, resized)
-        identity = msgspec.json.encode((*shared, sorted(sources)))
-        if (template := self._templates.get(identity)) is None:
-            template = self._templates[identity] = PodTemplate(
-                namespace=given.namespace,
-                labels=metadata.labels,
-                owners=metadata.owner_references,
-                spec=spec,
-                volume_sources=sources,
-                resized=resized,
-            )
-        return template
 
 
 def read(written: dict[str, Any]) -> Pod:

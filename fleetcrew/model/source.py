@@ -11,12 +11,17 @@ from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.pods import POD, TERMINAL_PHASES, UNFINISHED
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import ApiType
+from fleetcrew.model import outlines
 from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.outlines import PodOutline
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.pod_reader import PodObject, PodReader
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+NodesAndRequested = tuple[Sequence[Node], Mapping[str, Amounts]]
+"""With what the pods request, by node. Unbound pods are under the empty name."""
 
 
 class ListForbiddenError(JobError):
@@ -26,12 +31,21 @@ class ListForbiddenError(JobError):
 class Source(ABC):
     is_live: bool
     """A live cluster has a clock and a scheduler, and an object that it lacks does not exist."""
+    observed_at: float | None = None
+    """The moment that the oldest of its answers shows. None if each was read when it was asked."""
     _most_nodes_read_singly: float = 20
     """For more nodes, one list of all pods is cheaper than a list for each."""
 
     @abstractmethod
     def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
         """Give the listed objects to `reducer`, which is called afresh if the list restarts."""
+
+    def may_lag(self) -> bool:
+        """Whether an answer could now show a moment before it was asked for."""
+        return False
+
+    def stop_lagging(self) -> None:  # noqa: B027 - most sources never lag
+        """From now on, no answer may. A decision to write needs that."""
 
     def objects(self, api_type: ApiType, shape: type[T], namespace: str | None = None) -> list[T]:
         """Empty if the type is not served."""
@@ -69,9 +83,22 @@ class Source(ABC):
             by_node[pod.node].append(pod)
         return by_node
 
-    def requested_by_node(self) -> Mapping[str, Amounts]:
-        """Unbound pods are under the empty name. No pod is kept, so this stays small."""
-        return self.reduce(pod_sizes.LISTING, pod_sizes.requested_by_node)
+    # The next three give one moment where the source can, and otherwise read in a safe order.
+
+    def nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]]:
+        return self.objects(NODE, Node), self.pods()
+
+    def nodes_and_requested(self, *, strictly: bool = False) -> NodesAndRequested:
+        """No pod is kept, so this stays small. `strictly` is for a job that reads labels."""
+        nodes = self.objects(NODE, Node) if strictly else self.nodes()
+        return nodes, self.reduce(pod_sizes.LISTING, pod_sizes.requested_by_node)
+
+    def nodes_and_outlines(
+        self, reducer: Callable[[Iterable[PodOutline]], R]
+    ) -> tuple[Sequence[Node], R]:
+        # Pods come first, or those of a node that joins meanwhile would seem to have lost theirs.
+        reduced = self.reduce(outlines.LISTING, lambda listed: reducer(outlines.of_listed(listed)))
+        return self.nodes(), reduced
 
     @cached_property
     def _reader(self) -> PodReader:

@@ -95,8 +95,9 @@ class ClusterView:
 
     @classmethod
     def read(cls, source: Source) -> Self:
-        found: dict[str, Any] = {name: _sorted(source, *of) for name, of in _BEFORE_PODS.items()}
-        pods = sorted(source.pods(), key=attrgetter("full_name"))
+        found: dict[str, Any] = {"node_claims": _sorted(source, NODE_CLAIM, Node)}
+        nodes, pods = source.nodes_and_pods()
+        found["nodes"], pods = sorted(nodes, key=_key), sorted(pods, key=attrgetter("full_name"))
         found |= {name: _sorted(source, *of) for name, of in _AFTER_PODS.items()}
         forbidden = []
         for name, (api_type, shape) in _IF_GRANTED.items():

@@ -6,12 +6,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from msgspec.structs import replace
+
 from fleetcrew import validation
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, quoted, within
 from fleetcrew.jobs.request import Request
-from fleetcrew.kube import object_lists
+from fleetcrew.jobs.result import ClusterResult, Record
+from fleetcrew.kube import object_lists, times
 from fleetcrew.model.snapshot import Snapshot
 from fleetcrew.model.source import Source
 from fleetcrew.runs.kinds import Kind
@@ -45,6 +48,9 @@ class Context:
     given_keys: frozenset[str] = frozenset()
     """The keys that the request gave itself, before its cluster's defaults."""
     around_request: "AroundRequest" = nullcontext
+    mirrored: "Callable[[LiveCluster], Source]" = lambda cluster: cluster
+    """Gives a live cluster's source. Only workers have a mirror."""
+    _sources: dict[str, Source] = field(default_factory=dict)
     _live: "dict[str, LiveCluster]" = field(default_factory=dict)
 
     def whole_fleet(self) -> Fleet:
@@ -78,8 +84,21 @@ class Context:
     def open(self, request: Request) -> Source:
         if request.cluster is None:
             return Snapshot(request.objects or [])
-        cluster = self.cluster(request.cluster)
-        return self._saved(cluster) if cluster.snapshot else self.live(cluster)
+        return self.source(self.cluster(request.cluster))
+
+    def source(self, cluster: Cluster) -> Source:
+        if cluster.snapshot:
+            return self._saved(cluster)
+        if cluster.name not in self._sources:
+            self._sources[cluster.name] = self.mirrored(self.live(cluster))
+        return self._sources[cluster.name]
+
+    def stamped(self, result: Record) -> Record:
+        """With the time of the oldest copy that the job has answered from, if there was one."""
+        moments = [each.observed_at for each in self._sources.values() if each.observed_at]
+        if not (moments and isinstance(result, ClusterResult)):
+            return result
+        return replace(result, observed_at=times.rfc3339(min(moments)))
 
     def _saved(self, cluster: Cluster) -> Snapshot:
         assert cluster.snapshot

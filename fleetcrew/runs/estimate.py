@@ -4,7 +4,6 @@ from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model import view as views
-from fleetcrew.model.node import NODE, Node
 from fleetcrew.model.policies import RESOURCE_QUOTA, ResourceQuota
 from fleetcrew.model.source import Source
 from fleetcrew.model.view import ClusterView
@@ -17,8 +16,8 @@ def run(request: EstimateRequest, context: Context) -> EstimateResult:
     source, wanted = context.open(request), request.replica_requirements
     if request.workload is not None:
         return _of_workload(request, Fields(request.workload, "workload"), source, context)
-    nodes = source.objects(NODE, Node)
-    summary = status.summarize(request, source, nodes)
+    nodes, requested = source.nodes_and_requested(strictly=True)
+    summary = ResourceSummary(status.grades_in_force(request, source), nodes, requested)
     quotas = (
         source.objects(RESOURCE_QUOTA, ResourceQuota, wanted.namespace) if wanted.namespace else []
     )

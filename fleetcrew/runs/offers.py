@@ -95,7 +95,7 @@ def provider_of(cluster: Cluster, context: Context) -> "Provider":
         return clusterapi.ClusterApi(
             context.live(management),
             settings,
-            lambda: () if cluster.snapshot else context.live(cluster).nodes(),
+            lambda: () if cluster.snapshot else context.source(cluster).nodes(),
         )
     try:
         from fleetcrew.providers import ec2

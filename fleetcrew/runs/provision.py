@@ -53,6 +53,8 @@ def plan(request: ProvisionRequest, context: Context, ordered: Ordered | None = 
     from fleetcrew.jobs.provision import decision  # loads numpy and HiGHS
 
     source = context.open(request)
+    if ordered and any(each.has_promises or not each.is_settled for each in ordered.launches):
+        source.stop_lagging()  # or a pod that has got its node could seem to need another
     types = catalog_of(request, context)
     if types is None and request.writes and context.cluster(str(request.cluster)).provider:
         raise invalid("instanceTypes: Launch needs a catalog in the cluster's settings")

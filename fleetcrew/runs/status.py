@@ -1,6 +1,6 @@
 import time
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -11,13 +11,11 @@ from fleetcrew.jobs.status.request import StatusRequest
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.pods import POD
-from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.node import NODE
 from fleetcrew.model.source import Source
 from fleetcrew.runs.context import Context
-from fleetcrew.runs.kinds import Kind
-
-if TYPE_CHECKING:
-    from fleetcrew.clusters.live import LiveCluster
+from fleetcrew.runs.kinds import Kind, Permission
+from fleetcrew.settings import Cluster
 
 
 class Memory(Protocol):
@@ -40,10 +38,6 @@ class _ThisRunOnly:
         return self._history
 
 
-def summarize(request: StatusRequest, source: Source, nodes: Iterable[Node]) -> ResourceSummary:
-    return ResourceSummary(grades_in_force(request, source), nodes, source.requested_by_node())
-
-
 def grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade]:
     if request.resource_models or source.is_live:
         return grades.table(request.resource_models)
@@ -57,15 +51,14 @@ def grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade
 
 
 def _sums(request: StatusRequest, source: Source) -> StatusResult:
-    return summarize(request, source, source.nodes()).result()
+    return ResourceSummary(grades_in_force(request, source), *source.nodes_and_requested()).result()
 
 
 def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> StatusResult:
     source, memory = context.open(request), memory or _ThisRunOnly()
     has_own_models = bool(request.resource_models) and "resourceModels" in context.given_keys
     if source.is_live:
-        cluster = context.live(context.cluster(str(request.cluster)))
-        return _of_live_cluster(request, context, cluster, memory, has_own_models)
+        return _of_live_cluster(request, context, source, memory, has_own_models)
     sums = _sums(request, source)
     if not has_own_models:
         now = memory.now()
@@ -76,12 +69,13 @@ def run(request: StatusRequest, context: Context, memory: Memory | None = None) 
 def _of_live_cluster(
     request: StatusRequest,
     context: Context,
-    cluster: "LiveCluster",
+    source: Source,
     memory: Memory,
     has_own_models: bool,
 ) -> StatusResult:
     from fleetcrew.clusters import health
 
+    cluster = context.live(context.cluster(str(request.cluster)))
     thresholds = Thresholds(
         context.settings.ready_failure_threshold_seconds,
         context.settings.ready_success_threshold_seconds,
@@ -93,8 +87,9 @@ def _of_live_cluster(
     if probe.holds and history.is_reported_ready:
         enablements, discovery = health.api_enablements(cluster.server)
         version = health.version(cluster.server)
-        collected_at = memory.now()
-        sums = _sums(request, cluster)
+        asked_at = memory.now()
+        sums = _sums(request, source)
+        collected_at = source.observed_at or asked_at
         fields = replace(sums, kubernetes_version=version, api_enablements=enablements)
         if not has_own_models:
             memory.update(lambda past: past.after_collection(fields, collected_at, discovery))
@@ -102,4 +97,9 @@ def _of_live_cluster(
     return replace(history.result(), observed_ready=probe.holds)
 
 
-KIND = Kind("status", StatusRequest, StatusResult, run, reads=(NODE, POD))
+def _permissions(_cluster: Cluster | None) -> list[Permission]:
+    """For the watcher."""
+    return [Permission("watch", each.group, each.plural) for each in (NODE, POD)]
+
+
+KIND = Kind("status", StatusRequest, StatusResult, run, reads=(NODE, POD), permissions=_permissions)

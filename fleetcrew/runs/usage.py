@@ -18,9 +18,7 @@ from fleetcrew.runs.kinds import Kind
 def run(request: UsageRequest, context: Context) -> UsageResult:
     source = context.open(request)
     known = Owners.read(source, request.namespace) if request.by == "workload" else Owners()
-    # Pods come first, or those of a node that joins meanwhile would seem to have lost theirs.
-    pods = holders.read(source, request.by, known)
-    nodes = source.nodes()
+    nodes, pods = source.nodes_and_outlines(lambda each: holders.of(each, request.by, known))
     catalog = request.instance_types
     if catalog is None:
         catalog = offers.catalog_of(provision.defaults_for(request, context), context) or []

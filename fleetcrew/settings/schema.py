@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -127,6 +127,11 @@ class Cluster(Model):
     metrics: Metrics = Metrics.model_construct()
     defaults: dict[str, dict[str, Any]] = {}
     interpret_kinds: list[Annotated[str, Field(pattern=r"^([a-z0-9.-]*/)?[A-Z][A-Za-z0-9]*$")]] = []
+
+    @property
+    def access(self) -> Hashable:
+        """Differs once the name stands for a cluster that is reached another way."""
+        return self.name, self.kubeconfig, self.context, self.in_cluster
 
     @pydantic.model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -106,7 +106,8 @@ class Stack:
             self._worker(f"worker-{n + 1}", names.ALL_JOBS, shared) for n in range(self.workers)
         ]
         workers.append(self._worker("calls", names.CALLS, shared))
-        _launch([self._gateway(shared), *workers, self._flower(shared)], self._parts)
+        watcher = self._probed("watcher", ["watcher"], shared)
+        _launch([self._gateway(shared), *workers, watcher, self._flower(shared)], self._parts)
 
     def _part(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> Part:
         # -P, or a checkout in the working directory would shadow the installed package.
@@ -124,10 +125,13 @@ class Stack:
         return part
 
     def _worker(self, name: str, queues: str, shared: Mapping[str, str]) -> Part:
+        return self._probed(name, ["worker", "--queues", queues], shared)
+
+    def _probed(self, name: str, arguments: list[str], shared: Mapping[str, str]) -> Part:
         probe_file = self.folder / f"{name}.alive"
         probe_file.unlink(missing_ok=True)
         environment = {**shared, "FLEETCREW_WORKER_PROBE_FILE": str(probe_file)}
-        part = self._part(name, ["worker", "--queues", queues], environment)
+        part = self._part(name, arguments, environment)
         if self._servers:  # someone else's Redis may be down, and that must not stop the start
             part.is_ready = probe_file.exists
         return part

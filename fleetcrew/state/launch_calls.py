@@ -6,6 +6,7 @@ from fleetcrew.queue import intake
 from fleetcrew.settings import Settings
 
 KIND = "launch"
+SENDER = "sweep"
 QUEUE = "provision"
 
 
@@ -21,7 +22,7 @@ def new(
         kind=KIND,
         request=json_text.encode({"cluster": cluster, "channel": channel}),
         cluster=cluster,
-        sender="sweep",
+        sender=SENDER,
         delay_seconds=delay_seconds,
         answer_within_seconds=delay_seconds + settings.job_timeout_seconds,
         own_queue=QUEUE,

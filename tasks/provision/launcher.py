@@ -32,6 +32,7 @@ class Launcher:
         assert self.cluster.provider
         self.settings = self.cluster.provider
         self.live = job.context.live(self.cluster)
+        self.source = job.context.source(self.cluster)
         self.gate = job.gate(cluster, "launch")
         self.upkeep_gate = dataclasses.replace(self.gate, serves_departed=True, heeds_windows=False)
         """For every write but a purchase: machines finish joining or leaving in a closed window."""
@@ -39,8 +40,12 @@ class Launcher:
 
     @cached_property
     def pods(self) -> Sequence[Pod]:
-        """Listed once, so a write must make sure that its Node is still empty."""
-        return self.live.pods()
+        """Read once, so a write must make sure that its Node is still empty."""
+        return self.source.pods()
+
+    def stop_lagging(self) -> None:
+        self.source.stop_lagging()
+        vars(self).pop("pods", None)
 
     def blame(self, launch: Launch, strikes: Sequence[Strike]) -> None:
         if strikes:

@@ -12,7 +12,7 @@ from fleetcrew.jobs.provision.result import LaunchReport, ProvisionResult
 from fleetcrew.queue.channel import Receiver, Sender
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs import provision
-from fleetcrew.state import set_aside, windows
+from fleetcrew.state import launch_calls, set_aside, windows
 from fleetcrew.state.launches import Launches, Order
 
 from .. import base
@@ -54,6 +54,11 @@ def _plan(request: ProvisionRequest, job: base.RunningJob, shared: Launches) -> 
 
 
 def _order(request: ProvisionRequest, launcher: Launcher) -> Order:
+    if launcher.job.sender == launch_calls.SENDER and launcher.source.may_lag():
+        # Each sweep asks again for a pod that no node would help, and that must cost no list.
+        glance = _plan(request, launcher.job, launcher.launches).result
+        if not glance.nodes:
+            return Order(glance, [])
     reconciling.reconcile(launcher, will_buy=True)
     result, offers = _plan(request, launcher.job, shared := launcher.launches)
     ids = [uuid.uuid4().hex for _ in result.nodes]

@@ -1,6 +1,7 @@
 """Holds a cluster's launches against its provider and its Nodes. Needs the lease."""
 
 import dataclasses
+from collections.abc import Iterator
 
 import structlog
 
@@ -28,17 +29,24 @@ log = structlog.get_logger(__name__)
 
 
 def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
-    """Afterwards every machine of ours has a record, and counts towards its pool's limits."""
-    shared, live = launcher.launches, launcher.live
+    """Afterwards every machine of ours has a record, and counts towards its pool's limits.
+
+    A view that lags can only show that there is nothing to do. No step is taken from it.
+    """
+    shared = launcher.launches
     now, launches, machines = shared.now(), shared.all(), _machines(launcher)
     if not (launches or machines or will_buy):
         return
-    pools, types = _readable_pools(launcher), _catalog(launcher)
-    claims = live.objects(NODE_CLAIM, Node)  # first, so that one which registers meanwhile is seen
-    view = ClusterView(node_claims=claims, nodes=live.nodes())
-    offers = Offers(pools=pools, types=types, nodes=view.nodes)
-    if any(nodes.launch_id(node) or nodes.awaits_registration(node) for node in view.nodes):
-        view = view.with_pods(launcher.pods)
+    set_aside.forget_old(launcher.job.redis, launcher.cluster.name, now)
+    may_lag = not will_buy and all(each.is_settled for each in launches)
+    if not may_lag:
+        launcher.stop_lagging()
+    view, offers = _read(launcher)
+    if may_lag and launcher.source.observed_at:
+        if not _is_anything_due(launcher, Inventory(machines, view, offers, now), launches, now):
+            return
+        launcher.stop_lagging()
+        view, offers = _read(launcher)
     inventory = Inventory(machines, view, offers, now)
     for found in list(inventory.unknown(launches)):
         log.warning(
@@ -56,7 +64,23 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
     _advance_all(launcher, inventory, launches, now)
     for stray in inventory.strays(launches):
         acting.register_stray(launcher, stray)
-    set_aside.forget_old(launcher.job.redis, launcher.cluster.name, now)
+
+
+def _read(launcher: Launcher) -> tuple[ClusterView, Offers]:
+    pools, types, source = _readable_pools(launcher), _catalog(launcher), launcher.source
+    claims = source.objects(NODE_CLAIM, Node)  # first, so that one that registers meanwhile is seen
+    view = ClusterView(node_claims=claims, nodes=source.nodes())
+    if any(nodes.launch_id(node) or nodes.awaits_registration(node) for node in view.nodes):
+        view = view.with_pods(launcher.pods)
+    return view, Offers(pools=pools, types=types, nodes=view.nodes)
+
+
+def _is_anything_due(
+    launcher: Launcher, inventory: Inventory, launches: list[Launch], now: float
+) -> bool:
+    if any(inventory.unknown(launches)) or any(inventory.strays(launches)):
+        return True
+    return any(steps.next_step(*each) for each in _facts(launcher, inventory, launches, now))
 
 
 def knows_every_machine(launcher: Launcher) -> bool:
@@ -103,9 +127,9 @@ def _machines(launcher: Launcher) -> list[Machine]:
         raise JobError(message, "ClusterUnavailable") from error
 
 
-def _advance_all(
+def _facts(
     launcher: Launcher, inventory: Inventory, launches: list[Launch], now: float
-) -> None:
+) -> Iterator[tuple[Launch, Facts]]:
     settings, job_seconds = launcher.settings, launcher.job.context.settings.job_timeout_seconds
     timeouts = steps.Timeouts(
         settings.launch_timeout_seconds,
@@ -114,10 +138,17 @@ def _advance_all(
     )
     gap = 2 * settings.sweep_seconds + job_seconds
     empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
-    has_cordoned = False
     for launch, facts in inventory.facts(launches, timeouts, empty_since):
         if facts.may_disrupt and launcher.upkeep_gate.is_outside_windows():
             facts = dataclasses.replace(facts, may_disrupt=False)
+        yield launch, facts
+
+
+def _advance_all(
+    launcher: Launcher, inventory: Inventory, launches: list[Launch], now: float
+) -> None:
+    has_cordoned = False
+    for launch, facts in _facts(launcher, inventory, launches, now):
         if Action.CORDON in _advance(launcher, launch, facts) and facts.node:
             inventory.begin_disruption(facts.node)
             has_cordoned = True

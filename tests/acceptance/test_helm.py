@@ -209,7 +209,7 @@ def test_only_workers_get_cluster_credentials_and_only_gateways_get_tokens(rende
 
     mounted_token = "'automountServiceAccountToken': True"
     for credential in ("kubeconfigs", "AWS_REGION", account["metadata"]["name"], mounted_token):
-        assert holders(credential) == {"worker-jobs", "worker-calls"}
+        assert holders(credential) == {"worker-jobs", "worker-calls", "watcher"}
     assert holders("token-files") == holders("admin-token") == {"gateway"}
     assert of_kind(objects, "Secret") == []
 
@@ -219,7 +219,7 @@ def test_new_settings_roll_the_pods_that_read_them(render, change):
     before, after = templates(render()), templates(render(change))
     rolled = {component for component in before if before[component] != after[component]}
 
-    assert rolled == {"gateway", "worker-jobs", "worker-calls"}
+    assert rolled == {"gateway", "worker-jobs", "worker-calls", "watcher"}
 
 
 def test_pods_can_be_left_to_reload_their_files(render):
@@ -337,7 +337,8 @@ def test_its_pods_run_jobs_on_a_cluster_behind_an_exec_plugin(kube, install, tmp
     client = Client(gateway, "t0ken")
     assert not any(any(pod.probes()) for pod in pods)
 
-    start([pod for pod in pods if pod is not pods["worker-jobs"]], cleanup)
+    later = [pods["worker-jobs"], pods["watcher"]]
+    start([pod for pod in pods if pod not in later], cleanup)
     job = client.submit("status", {"cluster": "east"})
     pool = yaml.safe_load((ROOT / "config/examples/workerpool.yaml").read_text())
     question = {"request": {"uid": "u", "operation": "InterpretReplica", "object": pool}}
@@ -347,10 +348,11 @@ def test_its_pods_run_jobs_on_a_cluster_behind_an_exec_plugin(kube, install, tmp
     assert call.json()["response"]["replicas"] == 4
     assert keda_reading(pods, "status") == 1
 
-    start([pods["worker-jobs"]], cleanup)
+    start(later, cleanup)
     result = client.get(job["id"], wait=60)["result"]
     assert (result["observedReady"], result["nodeSummary"]["totalNum"]) == (True, 0)
     assert (pods["worker-jobs"].mounts["/tmp"] / "cache").exists()
+    until(lambda: "observedAt" in client.run("status", {"cluster": "east"}))
 
     flower_login = urllib3.make_headers(basic_auth=LOGINS["flower-login"])
     assert urllib3.request("GET", flower).status == 401

@@ -170,7 +170,9 @@ def test_every_metric_that_the_rules_or_their_cases_name_is_served(service):
     def shape(series):
         return series.partition("{")[0], frozenset(re.findall(r'(\w+)="', series))
 
+    service.redis.client.set("fleetcrew:mirror:empty:lease", "a watcher", ex=60)
     served = set(map(shape, service.metrics()))
+    service.redis.client.delete("fleetcrew:mirror:empty:lease")
     named = {name for rule in RULES for name in re.findall(r"(?<!:)\bfleetcrew_\w+", rule["expr"])}
     given = {shape(series) for case in CASES.values() for series in case.series}
 
@@ -247,6 +249,12 @@ CASES = {
     "never observed": Case(
         UP | {cluster("has_data", "east"): "0x30", cluster("has_data", "west"): "0x5 1x30"},
         {14: [], 15: ["ClusterDataMissing east"]},
+    ),
+    "a stale mirror, unless the cluster is down": Case(
+        UP
+        | {cluster("mirror_fresh", "east"): "1 0x30", cluster("mirror_fresh", "west"): "0x8 1x30"}
+        | {cluster("mirror_fresh", "down"): "0x30", cluster("ready", "down"): "0x30"},
+        {10: ["ClusterNotReady down"], 11: ["ClusterNotReady down", "MirrorStale east"]},
     ),
     "left paused": Case(
         UP

@@ -54,7 +54,7 @@ class KubeApi:
         self.authority, self.ca_file = trustme.CA(), folder / "ca.pem"
         self.authority.cert_pem.write_to_path(self.ca_file)
         self.processes = []
-        port = free_port()
+        self.port = port = free_port()
         self.url = f"https://127.0.0.1:{port}"
         self.pool = urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=8, retries=False)
         self._start_api_server(port, self._start_etcd(), flags)
@@ -105,6 +105,12 @@ class KubeApi:
             return all(self.request("GET", path).status == 200 for path in paths)
         except urllib3.exceptions.HTTPError:
             return False
+
+    def restart(self):
+        """Only the API server. Its watch cache forgets all that was before."""
+        self.processes[-1].kill()
+        self.processes[-1].start()
+        until(self._is_ready, seconds=120, interval=0.2)
 
     def kubeconfig(self, path, user="worker", **options):
         login = {"token": self.tokens[user]} if isinstance(user, str) else user

@@ -64,6 +64,9 @@ class Service:
         self._await(worker, probe_file.exists)
         return worker
 
+    def start_watcher(self, **variables):
+        return self.start_worker(command=(FLEETCREW, "watcher"), **variables)
+
     def start_flower(self, **variables):
         port = free_port()
         command = [FLEETCREW, "flower", "--port", port]

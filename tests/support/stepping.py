@@ -1,6 +1,7 @@
 """Runs the launch tasks in the test's own process, so that it can choose their order."""
 
 import contextlib
+import functools
 import json
 import uuid
 
@@ -11,6 +12,7 @@ from fleetcrew import settings
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.runs.context import Context
 from fleetcrew.state.launch_calls import LaunchCall
+from fleetcrew.state.mirror.source import Mirror
 from fleetcrew.tasks import base
 from fleetcrew.tasks.provision import ordering, sweeping
 from fleetcrew.tasks.provision.launcher import Launcher
@@ -24,9 +26,9 @@ class Stepper:
         self._client = redis.Redis.from_url(scene.service.redis.url)
         self.launches = self.launcher().launches
 
-    def _job(self):
-        context = Context(self._settings)
-        return base.RunningJob(str(uuid.uuid4()), context, self._client, "test", 1)
+    def _job(self, sender="test"):
+        context = Context(self._settings, mirrored=functools.partial(Mirror, self._client))
+        return base.RunningJob(str(uuid.uuid4()), context, self._client, sender, 1)
 
     def launcher(self):
         return Launcher(self._job(), "east")
@@ -42,9 +44,9 @@ class Stepper:
         self.drain(order)
         return order.launches
 
-    def order(self):
+    def order(self, sender="test"):
         """Plan, and fill the channel."""
-        job = self._job()
+        job = self._job(sender)
         with contextlib.suppress(base.PostponedError):
             ordering.work(ProvisionRequest(cluster="east", mode="Launch"), job)
         return Launcher(job, "east").launches.order()

@@ -12,6 +12,8 @@ class TcpProxy:
         self.port = self._listener.getsockname()[1]
         self._sockets, self._silent = [], set()
         self.swallow_reply_with = None
+        self.is_black_hole = False
+        """Whether new connections are silent too."""
         threading.Thread(target=self._accept, daemon=True).start()
 
     def silence_open_connections(self):
@@ -21,8 +23,14 @@ class TcpProxy:
         with contextlib.suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
-                far = socket.create_connection(("127.0.0.1", self._target_port))
+                try:
+                    far = socket.create_connection(("127.0.0.1", self._target_port))
+                except ConnectionRefusedError:
+                    near.close()
+                    continue
                 self._sockets += [near, far]
+                if self.is_black_hole:
+                    self._silent.update((near, far))
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=self._relay, args=ends, daemon=True).start()
 

@@ -1,8 +1,10 @@
 """Small local HTTP servers that misbehave on purpose."""
 
 import contextlib
+import itertools
 import json
 import threading
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -32,12 +34,22 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, body, headers = answer
+        if isinstance(body, Iterator):
+            self._stream(status, body)
+            return
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def _stream(self, status, chunks):
+        self.send_response(status)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in itertools.chain(chunks, [b""]):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def handle(self):
         with contextlib.suppress(OSError):  # tests kill the callers

@@ -43,7 +43,7 @@ gateway:
   volumeMounts: []
 
 workers:
-  # A Secret that only workers get, at /etc/fleetcrew-credentials: kubeconfigs.
+  # A Secret that only workers and watchers get, at /etc/fleetcrew-credentials: kubeconfigs.
   credentialsSecret: ""
   serviceAccount:
     # An account that exists already. Default: the chart makes one, with these annotations.
@@ -69,6 +69,13 @@ workers:
     calls:
       queues: [calls]
       replicas: 1
+
+# It keeps the mirror, and gets the credentials, variables and volumes of `workers`.
+watcher:
+  # Replicas share the clusters. With 0, every job lists.
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 384Mi}
 
 flower:
   enabled: true

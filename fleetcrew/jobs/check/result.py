@@ -2,7 +2,7 @@ from typing import Literal, get_args
 
 from fleetcrew.jobs.fit.result import Unplaced
 from fleetcrew.jobs.provision.growth import NewNodes
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 CheckVerdict = Literal["Runs", "NeedsNodes", "Unknown", "DoesNotRun"]
@@ -28,7 +28,7 @@ class NotUnderstood(Record, frozen=True):
     message: str
 
 
-class CheckResult(Record, frozen=True, kw_only=True):
+class CheckResult(ClusterResult, frozen=True, kw_only=True):
     verdict: CheckVerdict
     workloads: list[CheckedWorkload]
     new_nodes: list[NewNodes]

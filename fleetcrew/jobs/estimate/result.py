@@ -1,4 +1,4 @@
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 
 
 class Room(Record, frozen=True):
@@ -16,7 +16,7 @@ class ExcludedNode(Record, frozen=True, omit_defaults=True):
     limited_by: list[str] = []
 
 
-class EstimateResult(Record, frozen=True, kw_only=True):
+class EstimateResult(ClusterResult, frozen=True, kw_only=True):
     max_replicas: int
     node_replicas: int
     quota_replicas: int | None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 
 ABORTED = "Aborted"
 
@@ -75,7 +75,7 @@ class NodeReport(Record, frozen=True, kw_only=True):
         )
 
 
-class EvictResult(Record, frozen=True):
+class EvictResult(ClusterResult, frozen=True):
     mode: str
     victim_count: int
     nodes: list[NodeReport]

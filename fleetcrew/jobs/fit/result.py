@@ -1,6 +1,6 @@
 from fleetcrew.jobs.provision.growth import IfGrown
 from fleetcrew.jobs.provision.growth import NewNodes as NewNodes
-from fleetcrew.jobs.result import Record, SkippedNodePool, WhyPending
+from fleetcrew.jobs.result import ClusterResult, Record, SkippedNodePool, WhyPending
 from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 
@@ -12,7 +12,7 @@ class Unplaced(Record, frozen=True, omit_defaults=True):
     """For a DaemonSet, the nodes on which it would not fit."""
 
 
-class FitResult(Record, frozen=True, kw_only=True):
+class FitResult(ClusterResult, frozen=True, kw_only=True):
     replicas: int
     on_existing_nodes: int
     on_new_nodes: int = 0

@@ -2,7 +2,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 
 
 class Hint(Record, frozen=True, gc=False):
@@ -60,7 +60,7 @@ class NodeVerdict(BriefVerdict, frozen=True, kw_only=True):
     """What the pod holds after its init containers, if that is less than `allocations`."""
 
 
-class HintsResult(Record, frozen=True):
+class HintsResult(ClusterResult, frozen=True):
     nodes: list[NodeVerdict]
     warnings: list[str] = []
 

@@ -1,7 +1,7 @@
 import msgspec
 
 from fleetcrew.jobs.provision.growth import IfGrown
-from fleetcrew.jobs.result import Record, SkippedNodePool, WhyPending
+from fleetcrew.jobs.result import ClusterResult, Record, SkippedNodePool, WhyPending
 from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 
@@ -51,7 +51,7 @@ class LaunchReport(Record, frozen=True):
         return self.state == "Failed"
 
 
-class ProvisionResult(Record, frozen=True, kw_only=True):
+class ProvisionResult(ClusterResult, frozen=True, kw_only=True):
     nodes: list[PlannedNode]
     existing_nodes: list[ExistingNode]
     unschedulable: list[Unschedulable]

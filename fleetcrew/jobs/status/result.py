@@ -1,6 +1,6 @@
 """A cluster's history stores these, so a field may be added but never renamed or removed."""
 
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 
 
 class ClusterCondition(Record, frozen=True):
@@ -48,7 +48,7 @@ class UngradedNode(Record, frozen=True):
     reason: str
 
 
-class StatusResult(Record, frozen=True, kw_only=True, omit_defaults=True):
+class StatusResult(ClusterResult, frozen=True, kw_only=True, omit_defaults=True):
     """A snapshot has only the numbers, and a cluster that never answered has none."""
 
     observed_ready: bool | None = None

@@ -1,4 +1,4 @@
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import ClusterResult, Record
 from fleetcrew.planning.prices.money import PriceSource
 
 
@@ -22,7 +22,7 @@ class UsageRow(Record, frozen=True, omit_defaults=True):
     taints: list[UsageTaint] | None = None
 
 
-class UsageResult(Record, frozen=True):
+class UsageResult(ClusterResult, frozen=True):
     """A price is null if that of none of its nodes is known."""
 
     by: str

@@ -21,13 +21,13 @@ annotations:
 {{- end -}}
 
 {{- define "fleetcrew.podSpec" -}}
-{{- $isWorker := hasPrefix "worker-" .component -}}
-{{- if $isWorker -}}
+{{- $readsClusters := or (hasPrefix "worker-" .component) (eq .component "watcher") -}}
+{{- if $readsClusters -}}
 serviceAccountName: {{ include "fleetcrew.workerAccount" .root | quote }}
 {{- else -}}
 serviceAccountName: {{ include "fleetcrew.name" .root }}-unprivileged
 {{- end }}
-automountServiceAccountToken: {{ $isWorker }}
+automountServiceAccountToken: {{ $readsClusters }}
 {{- /* A Service called flower would set FLOWER_PORT, which Flower takes for its own option. */}}
 enableServiceLinks: false
 securityContext:
@@ -98,6 +98,21 @@ env:
   {{- with .values.env }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
+{{- end -}}
+
+{{/* Takes the command that has a --probe. */}}
+{{- define "fleetcrew.probes" -}}
+startupProbe:
+  exec: {command: [fleetcrew, {{ . }}, --probe]}
+  periodSeconds: 5
+  timeoutSeconds: 10
+  failureThreshold: 60
+# Five minutes: the probe also fails while Redis is down, which a restart does not cure.
+livenessProbe:
+  exec: {command: [fleetcrew, {{ . }}, --probe]}
+  periodSeconds: 30
+  timeoutSeconds: 10
+  failureThreshold: 10
 {{- end -}}
 
 {{- define "fleetcrew.volumes" -}}

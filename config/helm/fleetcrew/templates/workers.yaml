@@ -37,17 +37,7 @@ spec:
             - --concurrency={{ . }}
             {{- end }}
           {{- include "fleetcrew.container" $part | nindent 10 }}
-          startupProbe:
-            exec: {command: [fleetcrew, worker, --probe]}
-            periodSeconds: 5
-            timeoutSeconds: 10
-            failureThreshold: 60
-          # Five minutes: the probe also fails while Redis is down, which a restart does not cure.
-          livenessProbe:
-            exec: {command: [fleetcrew, worker, --probe]}
-            periodSeconds: 30
-            timeoutSeconds: 10
-            failureThreshold: 10
+          {{- include "fleetcrew.probes" "worker" | nindent 10 }}
           resources:
             {{- $pool.resources | default $workers.resources | toYaml | nindent 12 }}
       {{- include "fleetcrew.volumes" $part | nindent 6 }}

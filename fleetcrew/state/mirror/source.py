@@ -1,0 +1,114 @@
+"""The mirror as a job's source. What it does not hold, or holds stale, is asked of the cluster."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import TypeVar
+
+import redis
+
+from fleetcrew.clusters.live import LiveCluster
+from fleetcrew.jobs.hints import published
+from fleetcrew.kube import values
+from fleetcrew.kube.listing import Listing
+from fleetcrew.kube.values import ApiType
+from fleetcrew.model import outlines, packed
+from fleetcrew.model.node import Node
+from fleetcrew.model.outlines import PodOutline
+from fleetcrew.model.packed import NODES, PODS, SUMS, TEMPLATES, Table
+from fleetcrew.model.pod import Pod
+from fleetcrew.model.source import NodesAndRequested, Source
+from fleetcrew.state import clock
+from fleetcrew.state.mirror import tables
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A smaller cluster is listed sooner than its copy is proven anew.
+_NODES_WORTH_WAITING_FOR = 200
+_LOOK_SECONDS = 0.1
+_BY_NAME = attrgetter("full_name")
+
+
+class Mirror(Source):
+    is_live = True
+
+    def __init__(self, client: redis.Redis, cluster: LiveCluster) -> None:
+        self._client, self._cluster = client, cluster
+        self._may_lag = True
+
+    def may_lag(self) -> bool:
+        return self._may_lag and any(self._is_fresh([table], 0) for table in (NODES, PODS))
+
+    def stop_lagging(self) -> None:
+        self._may_lag, self.observed_at = False, None
+
+    def reduce(self, listing: Listing[T], reducer: Callable[[Iterable[T]], R]) -> R:
+        return self._cluster.reduce(listing, reducer)
+
+    def objects(self, api_type: ApiType, shape: type[T], namespace: str | None = None) -> list[T]:
+        if api_type in published.TYPES and (found := self._read(packed.tables_of(api_type)[0])):
+            return [values.decode(row, shape) for _, row in sorted(found[0].items())]
+        return self._cluster.objects(api_type, shape, namespace)
+
+    def nodes(self) -> Sequence[Node]:
+        found = self._read(NODES)
+        return packed.nodes(*found) if found else super().nodes()
+
+    def pods(self) -> Sequence[Pod]:
+        found = self._read(PODS, TEMPLATES)
+        return sorted(packed.pods(*found), key=_BY_NAME) if found else super().pods()
+
+    def pods_on_each(self, nodes: Collection[str]) -> Mapping[str, Sequence[Pod]]:
+        are_many = len(nodes) > self._most_nodes_read_singly
+        if not (are_many and (found := self._read(PODS, TEMPLATES))):
+            return super().pods_on_each(nodes)
+        by_node: dict[str, list[Pod]] = {node: [] for node in nodes}
+        asked = {name: row for name, row in found[0].items() if name.decode() in by_node}
+        for pod in sorted(packed.pods(asked, found[1]), key=_BY_NAME):
+            by_node[pod.node].append(pod)
+        return by_node
+
+    def nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]]:
+        if found := self._read(NODES, PODS, TEMPLATES):
+            return packed.nodes(found[0]), packed.pods(*found[1:])
+        return self._cluster.nodes_and_pods()
+
+    def nodes_and_requested(self, *, strictly: bool = False) -> NodesAndRequested:
+        if found := self._read(NODES, SUMS):
+            return packed.nodes(found[0]), packed.sums(found[1])
+        return self._cluster.nodes_and_requested()
+
+    def nodes_and_outlines(
+        self, reducer: Callable[[Iterable[PodOutline]], R]
+    ) -> tuple[Sequence[Node], R]:
+        if found := self._read(NODES, PODS, TEMPLATES):
+            pods = sorted(packed.pods(*found[1:]), key=_BY_NAME)
+            return packed.nodes(found[0]), reducer(map(outlines.of_pod, pods))
+        return self._cluster.nodes_and_outlines(reducer)
+
+    def _read(self, *names: str) -> list[Table] | None:
+        name, not_before = self._cluster.name, 0.0
+        if not self._may_lag:
+            if tables.size(self._client, name, NODES) < _NODES_WORTH_WAITING_FOR:
+                return None
+            not_before = clock.now_through_outages(self._client)
+        if not self._is_fresh(names, not_before):  # before megabytes are fetched
+            return None
+        reading = tables.read(self._client, name, names)
+        if not (reading and reading.standing.is_fresh):
+            return None
+        if (observed_at := reading.standing.observed_at) < not_before:
+            return None
+        self.observed_at = min(self.observed_at or observed_at, observed_at)
+        return reading.tables
+
+    def _is_fresh(self, names: Sequence[str], not_before: float) -> bool:
+        """A fresh copy soon either passes that time or goes stale, so the wait ends."""
+        while (
+            found := tables.standing(self._client, self._cluster.name, names)
+        ) and found.is_fresh:
+            if found.observed_at >= not_before:
+                return True
+            time.sleep(_LOOK_SECONDS)
+        return False
