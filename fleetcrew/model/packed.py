@@ -21,6 +21,7 @@ from fleetcrew.kube.pods import POD, TERMINAL_PHASES, UNFINISHED
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import ApiType
 from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.node_room import NodeRoom
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.pod_reader import PodObject, PodReader, Shared
 
@@ -30,7 +31,7 @@ Table = Mapping[bytes, bytes]
 Changes = dict[str, dict[str, bytes | None]]
 """By table and row. None deletes a row."""
 
-NODES, PODS, TEMPLATES, SUMS = "nodes", "pods", "templates", "sums"
+NODES, ROOMS, PODS, TEMPLATES, SUMS = "nodes", "rooms", "pods", "templates", "sums"
 # A reader keeps each template that it has seen, and a long watch sees ever more.
 _TEMPLATES_A_READER = 1000
 
@@ -43,7 +44,7 @@ class _PackedPod(Pod, frozen=True, kw_only=True, eq=False, gc=False, array_like=
 @functools.cache
 def layout() -> str:
     """Differs between releases that read other fields, so that neither trusts the other's copy."""
-    shapes = msgspec.inspect.multi_type_info([Node, _PackedPod, Shared])
+    shapes = msgspec.inspect.multi_type_info([Node, NodeRoom, _PackedPod, Shared])
     return xxhash.xxh3_64_hexdigest(repr(shapes).encode())
 
 
@@ -70,7 +71,7 @@ class Copy(ABC, Generic[T]):
 
 class NodeCopy(Copy[Node]):
     listing = Listing(NODE, Node)
-    tables = (NODES,)
+    tables = (NODES, ROOMS)
 
     def __init__(self) -> None:
         super().__init__()
@@ -83,11 +84,12 @@ class NodeCopy(Copy[Node]):
         # A heartbeat changes only the version.
         timeless = replace(node, metadata=replace(node.metadata, resource_version=""))
         digest = hash(msgspec.json.encode(timeless))
-        self.has_news |= self._digests.get(node.name) != digest
-        self._digests[node.name] = digest
+        if self._digests.get(node.name) != digest:
+            self._changes[ROOMS][node.name] = msgspec.json.encode(NodeRoom.of(node))
+            self._digests[node.name], self.has_news = digest, True
 
     def remove(self, item: Node) -> None:
-        self._changes[NODES][item.name] = None
+        self._changes[NODES][item.name] = self._changes[ROOMS][item.name] = None
         self._digests.pop(item.name, None)
         self.has_news = True
 
@@ -152,7 +154,7 @@ class PodCopy(Copy[PodObject]):
         if before and before.row == row:
             return
         if number not in self._replicas:
-            self._add_template(number, identity)
+            self._add_template(number, identity, pod.template.request)
         self._replicas[number] += 1
         self._drop(name)
         self._held[name] = _Held(pod.node, number, pod.template.request, pod.awaits_node, row)
@@ -176,8 +178,10 @@ class PodCopy(Copy[PodObject]):
         self._changed_nodes.clear()
         return super().take_changes()
 
-    def _add_template(self, number: int, identity: bytes) -> None:
-        self._changes[TEMPLATES][str(number)] = identity
+    def _add_template(self, number: int, identity: bytes, request: Amounts) -> None:
+        self._changes[TEMPLATES][str(number)] = msgspec.json.encode(
+            [msgspec.Raw(identity), request]
+        )
         self._templates_read += 1
         if self._templates_read % _TEMPLATES_A_READER == 0:
             self._reader = PodReader(has_scheduler=True)
@@ -201,6 +205,10 @@ def nodes(table: Table) -> list[Node]:
     return [decode(table[name]) for name in sorted(table)]
 
 
+def rooms(table: Table) -> list[NodeRoom]:
+    return list(map(msgspec.json.Decoder(NodeRoom).decode, table.values()))
+
+
 def sums(table: Table) -> dict[str, Amounts]:
     decode = msgspec.json.Decoder(Amounts).decode
     return {node.decode(): decode(row) for node, row in table.items()}
@@ -208,8 +216,8 @@ def sums(table: Table) -> dict[str, Amounts]:
 
 def pods(table: Table, template_table: Table) -> list[Pod]:
     """In no order."""
-    decode_shared = msgspec.json.Decoder(Shared).decode
-    templates = {int(n): decode_shared(row).template() for n, row in template_table.items()}
+    decode_shared = msgspec.json.Decoder(tuple[Shared, Amounts]).decode
+    templates = {int(n): Shared.template(*decode_shared(row)) for n, row in template_table.items()}
     decode, found = msgspec.json.Decoder(list[_PackedPod]).decode, list[Any]()
     for row in table.values():
         found += decode(isal_zlib.decompress(row))

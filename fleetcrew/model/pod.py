@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 
 import msgspec
@@ -34,8 +34,12 @@ class PodTemplate:
     """What the containers hold, which differs from the spec during a resize."""
     request: Amounts = field(init=False)
     """With the pod slot, and without zeros."""
+    known_request: InitVar[Amounts | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, known_request: Amounts | None) -> None:
+        if known_request:
+            self.request = known_request
+            return
         request = pod_request.effective_request(self.spec, self.resized) | {resources.PODS: 1}
         self.request = {name: amount for name, amount in request.items() if amount}
 

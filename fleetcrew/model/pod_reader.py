@@ -11,6 +11,7 @@ from fleetcrew.kube import pods, values
 from fleetcrew.kube.fields import Fields
 from fleetcrew.kube.pod_spec import PodSpec
 from fleetcrew.kube.pods import PodCondition, SizedStatus
+from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import FullMetadata, Object, Value
 from fleetcrew.model.pod import Owner, Pod, PodTemplate
 
@@ -69,7 +70,7 @@ class Shared(Value, frozen=True):
             given.namespace, metadata.labels, metadata.owner_references, spec, sources, resized
         )
 
-    def template(self) -> PodTemplate:
+    def template(self, request: Amounts | None = None) -> PodTemplate:
         return PodTemplate(
             namespace=self.namespace,
             labels=self.labels,
@@ -77,6 +78,7 @@ class Shared(Value, frozen=True):
             spec=self.spec,
             volume_sources=frozenset(self.volume_sources),
             resized=self.resized,
+            known_request=request,
         )
 
 

@@ -13,6 +13,7 @@ from fleetcrew.kube.resources import Amounts
 from fleetcrew.kube.values import ApiType
 from fleetcrew.model import outlines
 from fleetcrew.model.node import NODE, Node
+from fleetcrew.model.node_room import NodeRoom
 from fleetcrew.model.outlines import PodOutline
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.pod_reader import PodObject, PodReader
@@ -20,8 +21,8 @@ from fleetcrew.model.pod_reader import PodObject, PodReader
 T = TypeVar("T")
 R = TypeVar("R")
 
-NodesAndRequested = tuple[Sequence[Node], Mapping[str, Amounts]]
-"""With what the pods request, by node. Unbound pods are under the empty name."""
+Requested = Mapping[str, Amounts]
+"""What the pods request, by node. Unbound pods are under the empty name."""
 
 
 class ListForbiddenError(JobError):
@@ -83,15 +84,16 @@ class Source(ABC):
             by_node[pod.node].append(pod)
         return by_node
 
-    # The next three give one moment where the source can, and otherwise read in a safe order.
+    # The next four give one moment where the source can, and otherwise read in a safe order.
 
     def nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]]:
         return self.objects(NODE, Node), self.pods()
 
-    def nodes_and_requested(self, *, strictly: bool = False) -> NodesAndRequested:
-        """No pod is kept, so this stays small. `strictly` is for a job that reads labels."""
-        nodes = self.objects(NODE, Node) if strictly else self.nodes()
-        return nodes, self.reduce(pod_sizes.LISTING, pod_sizes.requested_by_node)
+    def nodes_and_requested(self) -> tuple[Sequence[Node], Requested]:
+        return self.objects(NODE, Node), self._requested()
+
+    def rooms_and_requested(self) -> tuple[Sequence[NodeRoom], Requested]:
+        return [NodeRoom.of(node) for node in self.nodes()], self._requested()
 
     def nodes_and_outlines(
         self, reducer: Callable[[Iterable[PodOutline]], R]
@@ -99,6 +101,10 @@ class Source(ABC):
         # Pods come first, or those of a node that joins meanwhile would seem to have lost theirs.
         reduced = self.reduce(outlines.LISTING, lambda listed: reducer(outlines.of_listed(listed)))
         return self.nodes(), reduced
+
+    def _requested(self) -> Requested:
+        """No pod is kept, so this stays small."""
+        return self.reduce(pod_sizes.LISTING, pod_sizes.requested_by_node)
 
     @cached_property
     def _reader(self) -> PodReader:

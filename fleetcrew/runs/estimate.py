@@ -4,6 +4,7 @@ from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.status.summary import ResourceSummary
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model import view as views
+from fleetcrew.model.node_room import NodeRoom
 from fleetcrew.model.policies import RESOURCE_QUOTA, ResourceQuota
 from fleetcrew.model.source import Source
 from fleetcrew.model.view import ClusterView
@@ -16,8 +17,10 @@ def run(request: EstimateRequest, context: Context) -> EstimateResult:
     source, wanted = context.open(request), request.replica_requirements
     if request.workload is not None:
         return _of_workload(request, Fields(request.workload, "workload"), source, context)
-    nodes, requested = source.nodes_and_requested(strictly=True)
-    summary = ResourceSummary(status.grades_in_force(request, source), nodes, requested)
+    nodes, requested = source.nodes_and_requested()
+    summary = ResourceSummary(
+        status.grades_in_force(request, source), map(NodeRoom.of, nodes), requested
+    )
     quotas = (
         source.objects(RESOURCE_QUOTA, ResourceQuota, wanted.namespace) if wanted.namespace else []
     )
@@ -39,7 +42,7 @@ def _of_workload(
     if others := [each.component for each in parts if each is not workload]:
         counted = f"The count is of the {workload.component} pods of {workload.title}"
         warnings.append(f"{counted}, and leaves no room for: {', '.join(others)}.")
-    summary = ResourceSummary(grades, view.nodes, view.requested_by_node())
+    summary = ResourceSummary(grades, map(NodeRoom.of, view.nodes), view.requested_by_node())
     options = provision.defaults_for(request, context).options(avoids_failing_nodes=False)
     return by_workload.estimate(workload, view, summary, options, warnings)
 

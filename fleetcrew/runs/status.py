@@ -51,7 +51,7 @@ def grades_in_force(request: StatusRequest, source: Source) -> list[grades.Grade
 
 
 def _sums(request: StatusRequest, source: Source) -> StatusResult:
-    return ResourceSummary(grades_in_force(request, source), *source.nodes_and_requested()).result()
+    return ResourceSummary(grades_in_force(request, source), *source.rooms_and_requested()).result()
 
 
 def run(request: StatusRequest, context: Context, memory: Memory | None = None) -> StatusResult:

@@ -1,6 +1,6 @@
 """Resource models: the grades into which nodes are sorted by their free room."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -39,9 +39,6 @@ class KarmadaCluster(Object, frozen=True):
 class Grade(NamedTuple):
     number: int
     minimum: Amounts
-
-    def is_met_by(self, free: Mapping[str, int]) -> bool:
-        return all(free.get(name, 0) >= least for name, least in self.minimum.items())
 
 
 class _Bounds(NamedTuple):

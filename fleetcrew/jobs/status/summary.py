@@ -1,7 +1,11 @@
 """The sums and grades of one cluster at one moment."""
 
-from collections import Counter, defaultdict
+import functools
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from operator import attrgetter
 
 from fleetcrew.jobs.status.grades import Grade
 from fleetcrew.jobs.status.result import (
@@ -11,46 +15,54 @@ from fleetcrew.jobs.status.result import (
     StatusResult,
     UngradedNode,
 )
-from fleetcrew.kube import quantity, resources
-from fleetcrew.kube.quantity import Quantity
+from fleetcrew.kube import resources
 from fleetcrew.kube.resources import PODS, Amounts
-from fleetcrew.model.node import Node
+from fleetcrew.model import node_room
+from fleetcrew.model.node_room import NodeRoom
 
 
 class ResourceSummary:
     """Made afresh by each job, grade table included, so that jobs cannot disturb each other."""
 
     def __init__(
-        self, grades: Sequence[Grade], nodes: Iterable[Node], requested: Mapping[str, Amounts]
+        self, grades: Sequence[Grade], nodes: Iterable[NodeRoom], requested: Mapping[str, Amounts]
     ) -> None:
         """`requested` is by node, with the unbound pods under the empty name."""
         self.grades = grades
-        self._nodes = sorted(nodes, key=lambda node: node.name)
+        self._nodes = sorted(nodes, key=attrgetter("name"))
         held = dict(requested)
         self.allocating = held.pop("", {})
-        self.allocated: Amounts = {}
-        for amounts in held.values():
-            resources.add_to(self.allocated, amounts)
-
-        offered = {node.name: node.allocatable() for node in self._nodes}
-        self.allocatable = _totals(offered.values())
-        self.free = {
-            name: resources.minus(resources.amounts(allocatable), held.get(name, {}))
-            for name, allocatable in offered.items()
+        self.allocated: Amounts = {
+            name: sum([amounts.get(name, 0) for amounts in held.values()])
+            for name in set().union(*held.values())
         }
+        self.allocatable = node_room.totals(self._nodes)
+        self._held = [(node.allocatable, held.get(node.name, {})) for node in self._nodes]
         self.nodes_in_grade: Counter[int] = Counter()
         self._ungraded: dict[str, str] = {}
-        for name, free in self.free.items():
-            self._grade(name, free)
+        self._grade()
 
-    def _grade(self, node_name: str, free: Amounts) -> None:
-        grade = next((grade for grade in reversed(self.grades) if grade.is_met_by(free)), None)
-        if free.get(PODS, 0) <= 0:
-            self._ungraded[node_name] = "NoPodSlots"
-        elif grade is None:
-            self._ungraded[node_name] = "Overcommitted"
-        else:
-            self.nodes_in_grade[grade.number] += 1
+    @cached_property
+    def free(self) -> dict[str, Amounts]:
+        pairs = zip(self._nodes, self._held, strict=True)
+        return {node.name: resources.minus(*held) for node, held in pairs}
+
+    def _free_of(self, name: str) -> list[int]:
+        return [room.get(name, 0) - taken.get(name, 0) for room, taken in self._held]
+
+    def _grade(self) -> None:
+        """The minima rise with the grades, so a node's scarcest resource decides."""
+        met = [len(self.grades)] * len(self._nodes)
+        for name in self.grades[0].minimum:
+            count_met = functools.partial(bisect_right, [g.minimum[name] for g in self.grades])
+            met = list(map(min, met, map(count_met, self._free_of(name))))
+        for node, slots, count in zip(self._nodes, self._free_of(PODS), met, strict=True):
+            if slots <= 0:
+                self._ungraded[node.name] = "NoPodSlots"
+            elif not count:
+                self._ungraded[node.name] = "Overcommitted"
+            else:
+                self.nodes_in_grade[self.grades[count - 1].number] += 1
 
     def unclaimed(self) -> Amounts:
         """The whole cluster's room once every pod, bound or not, has its request."""
@@ -72,13 +84,5 @@ class ResourceSummary:
                 ],
             ),
             ungraded_nodes=[UngradedNode(name, reason) for name, reason in self._ungraded.items()],
-            cordoned_nodes=[node.name for node in self._nodes if node.spec.unschedulable],
+            cordoned_nodes=[node.name for node in self._nodes if node.is_cordoned],
         )
-
-
-def _totals(lists: Iterable[Mapping[str, Quantity]]) -> dict[str, Quantity]:
-    by_name = defaultdict(list)
-    for quantities in lists:
-        for name, value in quantities.items():
-            by_name[name].append(value)
-    return {name: quantity.total(by_name[name]) for name in sorted(by_name)}

@@ -14,10 +14,11 @@ from fleetcrew.kube.listing import Listing
 from fleetcrew.kube.values import ApiType
 from fleetcrew.model import outlines, packed
 from fleetcrew.model.node import Node
+from fleetcrew.model.node_room import NodeRoom
 from fleetcrew.model.outlines import PodOutline
-from fleetcrew.model.packed import NODES, PODS, SUMS, TEMPLATES, Table
+from fleetcrew.model.packed import NODES, PODS, ROOMS, SUMS, TEMPLATES, Table
 from fleetcrew.model.pod import Pod
-from fleetcrew.model.source import NodesAndRequested, Source
+from fleetcrew.model.source import Requested, Source
 from fleetcrew.state import clock
 from fleetcrew.state.mirror import tables
 
@@ -74,10 +75,15 @@ class Mirror(Source):
             return packed.nodes(found[0]), packed.pods(*found[1:])
         return self._cluster.nodes_and_pods()
 
-    def nodes_and_requested(self, *, strictly: bool = False) -> NodesAndRequested:
+    def nodes_and_requested(self) -> tuple[Sequence[Node], Requested]:
         if found := self._read(NODES, SUMS):
             return packed.nodes(found[0]), packed.sums(found[1])
         return self._cluster.nodes_and_requested()
+
+    def rooms_and_requested(self) -> tuple[Sequence[NodeRoom], Requested]:
+        if found := self._read(ROOMS, SUMS):
+            return packed.rooms(found[0]), packed.sums(found[1])
+        return self._cluster.rooms_and_requested()
 
     def nodes_and_outlines(
         self, reducer: Callable[[Iterable[PodOutline]], R]
