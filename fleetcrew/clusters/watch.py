@@ -71,9 +71,11 @@ def is_before(version: str, other: str) -> bool:
     return version.isdecimal() and other.isdecimal() and int(version) < int(other)
 
 
-def require_permission(server: ApiServer, listing: Listing[Any], version: str) -> None:
+def require_permission(
+    server: ApiServer, listing: Listing[Any], version: str, timeout_seconds: float
+) -> None:
     """So that nothing is listed for a watch that would be refused."""
-    with server.stream(_target(listing, version, 1), 1 + _GRACE_SECONDS):
+    with server.stream(_target(listing, version, 1), timeout_seconds):
         pass
 
 

@@ -90,8 +90,9 @@ class WatchedCopy(Generic[T]):
         self._is_current.set()
 
     def _watch(self, version: str) -> None:
-        watch.require_permission(self._server, self._listing, version)
-        self._is_current.set()
+        if not self._is_current.is_set():
+            watch.require_permission(self._server, self._listing, version, _WATCH_SECONDS)
+            self._is_current.set()
         for event in watch.events(self._server, self._listing, version, _WATCH_SECONDS):
             if event.item is not None:
                 self._store(self._by_name, event.item, is_deleted=event.kind is watch.Kind.REMOVED)

@@ -78,13 +78,21 @@ class Survey:
 
         Nothing shows that Redis has lost data, so the Events are read whenever a node is hot.
         """
-        self._hot = {node for node in self._nodes if not self.assess(node, (), now).outcome}
+        self._hot = self._hot_nodes(now)
+        if self._hot and self._request.writes and self.source.observed_at:
+            self.source.stop_lagging()  # a view that lags can only show that there is nothing to do
+            chosen = NodeDirectory(self.source.nodes()).chosen(self._request.node)
+            self._nodes = {node.name: node for node in chosen}
+            self._hot = self._hot_nodes(now)
         if now is None or not self._hot:
             return []
         from_events = self._read_events(now)
         self._pasts.add_from_events(from_events)
         self._replacements = Replacements(latest([*from_events, *history]), now)
         return from_events
+
+    def _hot_nodes(self, now: float | None) -> set[str]:
+        return {node for node in self._nodes if not self.assess(node, (), now).outcome}
 
     def _read_events(self, now: float) -> list[Eviction]:
         name = str(self._request.cluster)
@@ -109,6 +117,8 @@ class Survey:
         from fleetcrew.jobs.evict.landing import Landing  # loads numpy
         from fleetcrew.runs import provision
 
+        if self._request.writes:
+            self.source.stop_lagging()
         request, view = self._request, ClusterView.read(self.source)
         self.warnings += view.warnings
         headroom = {

@@ -189,6 +189,20 @@ def test_watches_that_end_early_prove_nothing(scripted):
     assert standing(scripted.service).observed_at == proven
 
 
+def test_a_watch_that_always_fails_is_followed_by_ever_rarer_lists(scripted):
+    def lists():
+        return sum("/nodes?limit=500" in each.path for each in scripted.asked)
+
+    scripted.watch = lambda: iter([_line("ERROR", {"code": 410, "message": "too old"})])
+    seen_at = []
+    for count in range(lists(), lists() + 4):
+        until(lambda count=count: lists() > count)
+        seen_at.append(time.monotonic())
+
+    assert seen_at[3] - seen_at[0] > 0.5 + 1 + 2
+    assert not is_fresh(scripted.service)
+
+
 def test_it_gives_its_room_to_jobs_when_redis_is_full(scripted):
     client = scripted.service.redis.client
 

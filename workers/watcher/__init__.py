@@ -10,7 +10,7 @@ import secrets
 import signal
 import socket
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import redis
 import structlog
@@ -50,6 +50,7 @@ class Watcher:
                 log.warning("redis.retrying", cause=connection.described(error))
             except JobError as error:
                 log.error("watcher.refused", cause=str(error))
+                self._stop_all_but(())
             self.stopping.wait(pause)
         with contextlib.suppress(redis.RedisError, JobError):
             leases.leave(self._client, self._name, self._fleet)
@@ -60,14 +61,17 @@ class Watcher:
         self._fleet = [cluster.name for cluster in fleet]
         names = leases.renew(self._client, self._name, self._fleet, settings.lease_seconds)
         held = {cluster.access: cluster for cluster in fleet if cluster.name in names}
-        for access in self._followed.keys() - held.keys():
-            self._followed.pop(access).stop()
+        self._stop_all_but(held)
         for access, cluster in held.items():
             if access not in self._followed:
                 followed = FollowedCluster(self._client, self._name, cluster, settings)
                 self._followed[access] = followed
             self._followed[access].cluster, self._followed[access].settings = cluster, settings
         liveness.show(settings, liveness.WATCHER)
+
+    def _stop_all_but(self, kept: Iterable[Hashable]) -> None:
+        for access in self._followed.keys() - kept:
+            self._followed.pop(access).stop()
 
     def _publish(self) -> None:
         while not self.stopping.wait(_PUBLISH_SECONDS):

@@ -33,8 +33,9 @@ _FIRST_RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 5
 _REFUSED_RETRY_SECONDS = 20
 _NO_ROOM_SECONDS = 300
-# However often a copy breaks, lists take at most a fifth of the time.
+# Lists take at most a fifth of the time. The rest doubles while no watch that follows one works.
 _REST_AFTER_A_LIST = 4
+_LONGEST_REST_SECONDS = 300
 
 log = structlog.get_logger(__name__)
 
@@ -60,7 +61,7 @@ class Follower:
         self._writer: Writer | None = None
         self._version = self._address = ""
         self._turn_began_at = self._may_list_at = -math.inf
-        self._has_unschedulable = False
+        self._has_unschedulable, self._futile_lists = False, 0
         self._stopping = threading.Event()
         self._log = log.bind(cluster=cluster.name, type=self._copy.listing.api_type.plural)
         self.changed_at = self.proven_until = -math.inf
@@ -119,9 +120,9 @@ class Follower:
                 self._stopping.wait(self._after(error) or pause)
                 pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
             else:
-                if problem:
+                if problem and not self._futile_lists:
                     self._log.info("watch.recovered")
-                pause, problem = _FIRST_RETRY_SECONDS, ""
+                    pause, problem = _FIRST_RETRY_SECONDS, ""
 
     def _after(self, error: Exception) -> float | None:
         """Take back the copy's freshness. Gives a pause, if the cause will not pass by itself."""
@@ -138,6 +139,8 @@ class Follower:
     def _take_a_turn(self) -> None:
         if self._writer is None or not self._version:
             self._stopping.wait(max(self._may_list_at - time.monotonic(), 0))
+        if self._stopping.is_set():
+            return
         began_at, now = time.monotonic(), clock.now_through_outages(self._client)
         if (latest := self._latest_version()) is None:
             self._show_as_unserved(now)
@@ -155,6 +158,7 @@ class Follower:
                     return
                 if event.kind is watch.Kind.CAUGHT_UP:
                     self._proof, self._turn_began_at = Proof(now, now + _FRESH_SECONDS), began_at
+                    self._futile_lists = 0
                 elif event.kind is watch.Kind.PUT:
                     self._copy.put(event.item)
                 else:
@@ -183,7 +187,7 @@ class Follower:
         with self._lock:
             self._proof = Proof(self._proof.observed_at, 0)
         copy, version = self._new_copy(), ""
-        watch.require_permission(self._server, copy.listing, latest)
+        watch.require_permission(self._server, copy.listing, latest, _PROBE_SECONDS)
         began_at = time.monotonic()
         try:
             for page in LiveCluster(self._name, self._server).pages(copy.listing):
@@ -194,7 +198,9 @@ class Follower:
                     copy.put(item)
         finally:
             ended_at = time.monotonic()
-            self._may_list_at = ended_at + _REST_AFTER_A_LIST * (ended_at - began_at)
+            rest = _REST_AFTER_A_LIST * max(ended_at - began_at, 0.1) * 2**self._futile_lists
+            self._may_list_at = ended_at + min(rest, _LONGEST_REST_SECONDS)
+            self._futile_lists = min(self._futile_lists + 1, 10)
         if not version:
             raise ClusterError("its list has no resourceVersion to watch from")
         self._turn_began_at = began_at

@@ -1,6 +1,5 @@
 """The mirror as a job's source. What it does not hold, or holds stale, is asked of the cluster."""
 
-import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import TypeVar
@@ -19,15 +18,11 @@ from fleetcrew.model.outlines import PodOutline
 from fleetcrew.model.packed import NODES, PODS, ROOMS, SUMS, TEMPLATES, Table
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.source import Requested, Source
-from fleetcrew.state import clock
 from fleetcrew.state.mirror import tables
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# A smaller cluster is listed sooner than its copy is proven anew.
-_NODES_WORTH_WAITING_FOR = 200
-_LOOK_SECONDS = 0.1
 _BY_NAME = attrgetter("full_name")
 
 
@@ -39,7 +34,7 @@ class Mirror(Source):
         self._may_lag = True
 
     def may_lag(self) -> bool:
-        return self._may_lag and any(self._is_fresh([table], 0) for table in (NODES, PODS))
+        return self._is_usable([NODES, PODS])
 
     def stop_lagging(self) -> None:
         self._may_lag, self.observed_at = False, None
@@ -94,27 +89,16 @@ class Mirror(Source):
         return self._cluster.nodes_and_outlines(reducer)
 
     def _read(self, *names: str) -> list[Table] | None:
-        name, not_before = self._cluster.name, 0.0
-        if not self._may_lag:
-            if tables.size(self._client, name, NODES) < _NODES_WORTH_WAITING_FOR:
-                return None
-            not_before = clock.now_through_outages(self._client)
-        if not self._is_fresh(names, not_before):  # before megabytes are fetched
+        if not self._is_usable(names):  # before megabytes are fetched
             return None
-        reading = tables.read(self._client, name, names)
-        if not (reading and reading.standing.is_fresh):
-            return None
-        if (observed_at := reading.standing.observed_at) < not_before:
-            return None
+        reading = tables.read(self._client, self._cluster.name, names)
+        return self._noted(reading) if reading and reading.standing.is_fresh else None
+
+    def _is_usable(self, names: Sequence[str]) -> bool:
+        found = self._may_lag and tables.standing(self._client, self._cluster.name, names)
+        return bool(found and found.is_fresh)
+
+    def _noted(self, reading: tables.Reading) -> list[Table]:
+        observed_at = reading.standing.observed_at
         self.observed_at = min(self.observed_at or observed_at, observed_at)
         return reading.tables
-
-    def _is_fresh(self, names: Sequence[str], not_before: float) -> bool:
-        """A fresh copy soon either passes that time or goes stale, so the wait ends."""
-        while (
-            found := tables.standing(self._client, self._cluster.name, names)
-        ) and found.is_fresh:
-            if found.observed_at >= not_before:
-                return True
-            time.sleep(_LOOK_SECONDS)
-        return False

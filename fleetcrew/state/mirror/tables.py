@@ -174,14 +174,6 @@ def rows(client: redis.Redis, cluster: str, table: str, names: Sequence[bytes]) 
     return list(found)
 
 
-def size(client: redis.Redis, cluster: str, table: str) -> int:
-    """0 if Redis does not say."""
-    with contextlib.suppress(redis.RedisError):
-        found: Any = client.hlen(_key(cluster, table))
-        return max(int(found) - 1, 0)
-    return 0
-
-
 def _judged(clock: tuple[int, int], holder: bytes | None, texts: list[Any]) -> Standing | None:
     try:
         stamps = [msgspec.json.decode(text or b"", type=_Stamp) for text in texts]
