@@ -23,7 +23,7 @@ test test-long: $(INSTALLED)
 
 differential: $(INSTALLED)
 	DIFFERENTIAL_SEEDS="$(SEEDS)" DIFFERENTIAL_TRIALS="$(TRIALS)" \
-		$(BIN)/pytest -v tests/integration/test_differential.py
+		$(BIN)/pytest -v tests/integration/test_differential*.py
 
 differential-kubelet: $(INSTALLED)
 	KUBELET_MACHINES="$(MACHINES)" KUBELET_FIRST_SEED="$(FIRST_SEED)" \

@@ -17,6 +17,7 @@ GROUPS = (
     "mirror",
     "watchers",
     "provision_topology",
+    "drill",
     "evict_budgets",
     "snapshot_memory",
     "throughput",

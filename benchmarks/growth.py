@@ -15,7 +15,11 @@ _TARGET = 12
 
 
 def row(
-    work: str, nodes: int, server_of: Callable[[int], PagedServer], job: Callable[[str, int], None]
+    work: str,
+    nodes: int,
+    server_of: Callable[[int], PagedServer],
+    job: Callable[[str, int], None],
+    rounds: int = _ROUNDS,
 ) -> Row:
     """`job` takes a cluster's name and its number of nodes. It runs apart from the servers."""
     sizes = {"large": nodes, "tenth": nodes // 10}
@@ -36,7 +40,7 @@ def row(
             # Sampled for as long as the large job, so that both meet the same changes of speed.
             "tenth": lambda: statistics.fmean(seconds("tenth") for _ in range(10)),
         }
-        took = alternating(measures, _ROUNDS)
+        took = alternating(measures, rounds)
     return Row(work, "s", took["large"], "A tenth of the size", took["tenth"], at_most=_TARGET)
 
 

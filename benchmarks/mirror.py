@@ -69,6 +69,9 @@ class _Mirrored:
         before = service.redis.client.info()["used_memory"]
         self.watcher = service.start_watcher()
         until(lambda: is_fresh(service, "large"), seconds=300, interval=0.5)
+        # A list proves its first moment, so after a long one the copy is fresh only briefly.
+        listed_at = time.time()
+        until(lambda: is_fresh(service, "large", since=listed_at), seconds=60, interval=0.5)
         self.redis_megabytes = (service.redis.client.info()["used_memory"] - before) / 1e6
 
     def job(self, kind: str, *, is_mirrored: bool) -> tuple[float, dict[str, Any]]:

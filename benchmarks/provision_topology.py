@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator
 
 import fleetcrew
-from benchmarks import growth, made_up, packing_workloads
-from benchmarks.made_up import PODS_PER_WORKLOAD, ZONES, Manifest
+from benchmarks import growth, made_up, packing_workloads, ruled_cluster
+from benchmarks.made_up import PODS_PER_WORKLOAD, Manifest
 from benchmarks.paged_server import PagedServer, Resource
 from benchmarks.rows import Row
 from tests.support import provision
@@ -34,16 +34,8 @@ def _pods(nodes: int) -> Iterator[Manifest]:
     for turn in range(_pending_count(nodes) // PODS_PER_WORKLOAD):
         *bound, pending = range(turn * period, (turn + 1) * period)
         for workload in bound:
-            yield from _bound_pods(workload, nodes, dice)
+            yield from ruled_cluster.bound_pods(workload, nodes, dice)
         yield from _pending_pods(pending, *_PENDING[turn % len(_PENDING)], dice)
-
-
-def _bound_pods(workload: int, nodes: int, dice: random.Random) -> Iterator[Manifest]:
-    """They obey their own rules: each has its own node, and every zone has equally many."""
-    sizes = made_up.container_sizes(workload, dice)
-    for zone in range(len(ZONES)):
-        for number in dice.sample(range(zone, nodes, len(ZONES)), PODS_PER_WORKLOAD // len(ZONES)):
-            yield made_up.running_pod(workload, sizes, made_up.node_name(number), dice)
 
 
 def _pending_pods(
@@ -56,20 +48,9 @@ def _pending_pods(
         yield pod
 
 
-def _with_rules(pod: Manifest) -> Manifest:
-    own = {"labelSelector": {"matchLabels": {"app": pod["metadata"]["labels"]["app"]}}}
-    spread = {"topologyKey": provision.ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
-    apart = [own | {"topologyKey": provision.HOSTNAME}]
-    rules = {
-        "topologySpreadConstraints": [own | spread],
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}},
-    }
-    return pod | {"spec": pod["spec"] | rules}
-
-
 def _server(nodes: int) -> PagedServer:
     pools = Resource("karpenter.sh/v1", "nodepools", "NodePool", [provision.pool()])
-    return PagedServer(nodes, pods=map(_with_rules, _pods(nodes)), resources=[pools])
+    return PagedServer(nodes, pods=map(ruled_cluster.with_rules, _pods(nodes)), resources=[pools])
 
 
 def _job(cluster: str, nodes: int) -> None:

@@ -115,6 +115,14 @@ groups:
           summary: "Jobs list the cluster {{ $labels.cluster }}, because its mirror is stale"
           description: No watcher runs, the role may not watch, or the watcher's log names a fault.
 
+      - alert: FleetcrewDrillFindsOutage
+        expr: max by (cluster, schedule) (fleetcrew_cluster_drill_verdict) == 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cluster {{ $labels.cluster }} would not survive the drill {{ $labels.schedule }}"
+          description: A workload would have no pod left. `fleetcrew drill` says which, and why.
+
       - alert: FleetcrewWritesLeftPaused
         expr: max by (cluster) (fleetcrew_cluster_writes_paused) == 1
         for: 4h

@@ -53,6 +53,12 @@ class RunningJob:
     tries: int
     latest_settings: Callable[[], Settings] | None = None
 
+    @property
+    def schedule(self) -> str:
+        """The name of the one that sent it, or nothing."""
+        kind, _, name = self.sender.partition(":")
+        return name if kind == "schedule" else ""
+
     def gate(self, cluster: str, action: Action, *, is_dry_run: bool = False) -> Gate:
         return Gate(
             client=self.redis,
@@ -185,6 +191,9 @@ class _Attempt:
         """A launch that is under way still finds its cluster after that has left the fleet."""
         settings = self._app.reloader.refreshed()
         context = Context(settings, mirrored=functools.partial(Mirror, self._app.redis))
+        context.before_reading_others = lambda: until_it_works(
+            lambda: records.mark_across(self._app.redis, self._delivery.job_id)
+        )
         if self._kind.name in ("provision", launch_calls.KIND) and settings.departed:
             context.fleet = Fleet([*Fleet.of(settings), *settings.departed])
         return context

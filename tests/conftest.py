@@ -1,9 +1,11 @@
 import contextlib
+import json
 import os
 
 import pytest
 from hypothesis import settings
 
+from tests.support.control_plane import ControlPlane
 from tests.support.kube import KubeApi
 from tests.support.launching import Scene
 from tests.support.service import Service
@@ -77,3 +79,14 @@ def scene(kube, tmp_path, make_service):
     scene = Scene(kube, tmp_path, make_service)
     yield scene
     scene.clear()
+
+
+@pytest.fixture
+def plane(tmp_path, cleanup, monkeypatch):
+    """An empty cluster, which fleetcrew knows as `live` and reads with the role that it prints."""
+    kube = cleanup(KubeApi(tmp_path))
+    kube.grant_printed_role()
+    cluster = {"name": "live", "kubeconfig": str(kube.kubeconfig(tmp_path / "kubeconfig"))}
+    (tmp_path / "settings.json").write_text(json.dumps({"clusters": [cluster]}))
+    monkeypatch.setenv("FLEETCREW_CONFIG", str(tmp_path / "settings.json"))
+    return ControlPlane(kube)

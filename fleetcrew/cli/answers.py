@@ -21,6 +21,9 @@ from fleetcrew.kube import readable
 
 T = TypeVar("T", bound=Record)
 
+ANSWER_IS_NO = 3
+"""The exit code of a command that is made for CI."""
+
 
 @dataclass(frozen=True)
 class Answer(Generic[T]):

@@ -11,8 +11,6 @@ from fleetcrew.jobs.check.result import CheckResult
 from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.result import FleetRow
 
-_ANSWER_IS_NO = 3
-
 
 @click.command("check")
 @click.option(
@@ -63,7 +61,7 @@ def command(
         answers.emit(_FLAT, target, answer, output)
     passing = {"Runs", "NeedsNodes"} if allow_new_nodes else {"Runs"}
     if any(result.verdict not in passing for result in answer.results):
-        click.get_current_context().exit(_ANSWER_IS_NO)
+        click.get_current_context().exit(answers.ANSWER_IS_NO)
 
 
 def _ask(target: Target, release: ReleaseFiles, fields: dict[str, Any]) -> Result:

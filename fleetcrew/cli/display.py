@@ -81,6 +81,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, folds: b
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
 
 
+def first_rows(headings: Sequence[str], rows: Sequence[Sequence[object]], most: int) -> None:
+    table(headings, rows[:most])
+    if len(rows) > most:
+        line(styled(f"-o json also has the other {len(rows) - most:,}.", "dim"))
+
+
 def groups(headings: Sequence[str], names_by_label: Mapping[str, Sequence[str]]) -> None:
     """Each label with its count and its first few names."""
     rows = [

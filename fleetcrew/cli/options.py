@@ -59,7 +59,7 @@ def _seconds(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> f
     return seconds
 
 
-def _selector(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> object:
+def selector(_ctx: click.Context, _flag: click.Parameter, text: str | None) -> object:
     try:
         return None if text is None else selector_text.parse(text)
     except JobError as error:
@@ -126,7 +126,7 @@ cluster = together(
     ),
     connection,
 )
-whereabouts = together(
+fleet = together(
     click.option(
         "--all-clusters",
         is_flag=True,
@@ -134,15 +134,18 @@ whereabouts = together(
     ),
     click.option(
         "--cluster-selector",
-        callback=_selector,
+        callback=selector,
         metavar="SELECTOR",
         help="The clusters whose labels match, such as env=prod.",
     ),
     cluster,
-    click.option("-n", "--namespace", metavar="NAME", help="As in kubectl."),
-    gateway,
 )
-question = together(whereabouts, output("table", "json", "yaml", "csv"))
+whereabouts = together(
+    fleet, click.option("-n", "--namespace", metavar="NAME", help="As in kubectl."), gateway
+)
+_formats = output("table", "json", "yaml", "csv")
+question = together(whereabouts, _formats)
+of_whole_clusters = together(fleet, gateway, _formats)
 workload = click.option(
     "-f",
     "--filename",

@@ -20,12 +20,12 @@ _JOBS_POLLED = 1000
 
 
 @contextlib.contextmanager
-def of_reading() -> Iterator[Callable[[str, int], None]]:
+def of_job(first: str = "Reading") -> Iterator[Callable[[str], None]]:
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
-    with display.console(sys.stderr).status("Reading") as line:
-        yield lambda what, count: line.update(f"Read {count:,} {what}")
+    with display.console(sys.stderr).status(first) as line:
+        yield line.update
 
 
 @contextlib.contextmanager

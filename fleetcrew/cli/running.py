@@ -31,7 +31,7 @@ def run(target: Target, kind: str, request: dict[str, Any]) -> Result:
 
 @contextlib.contextmanager
 def job_context(target: Target) -> Iterator[Context]:
-    with progress.of_reading() as show:
+    with progress.of_job() as show:
         yield Context(target.settings, target.own_fleet(), show)
 
 
@@ -48,7 +48,8 @@ def _through_gateway(url: str, kind: str, request: dict[str, Any]) -> Result:
 
     connected = client.Client(url, options.token())
     if not fleets.is_fleet_request(request):
-        return connected.run(kind, request)
+        with progress.of_job("Waiting for a worker's answer"):
+            return connected.run(kind, request)
     job = connected.submit(kind, request)
     with progress.of_fleet_job(client.Gateway(url, options.token()), kind, job["id"]):
         return client.result_of(connected, job, timeout=_FLEET_SECONDS)

@@ -1,6 +1,7 @@
 """Which cluster a command is about, as its flags say."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,8 @@ class Target:
     gateway: str | None = None
     needs_cluster: bool = True
     """False if the question is about files alone, and no current context stands in."""
+    needs_others: bool = False
+    """True if a question about one context draws on the rest of the fleet."""
     _has_warned: bool = False
     _of_context: Cluster | None = None
 
@@ -124,10 +127,19 @@ class Target:
     def own_fleet(self) -> Fleet | None:
         """In place of that of the settings. Call `source` first."""
         if self._of_context:
-            return Fleet([self._of_context])
+            return Fleet([*(self._others() if self.needs_others else ()), self._of_context])
         if self.kubeconfig and self.settings.clusters is None:
             return Fleet.of_contexts(self.kubeconfig)
         return None
+
+    def cluster_called(self, name: str) -> str:
+        """Where the fleet is the kubeconfig, people know a cluster by its context."""
+        is_context = not self.gateway and self.settings.clusters is None
+        return kubeconfig.cluster_name(name) if is_context else name
+
+    def _others(self) -> Iterable[Cluster]:
+        configured = self.settings.clusters
+        return Fleet.of_contexts(self.kubeconfig) if configured is None else configured
 
     @cached_property
     def _contexts(self) -> Contexts:

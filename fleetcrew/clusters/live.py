@@ -19,7 +19,7 @@ from fleetcrew.model.source import ListForbiddenError, Source
 T = TypeVar("T")
 R = TypeVar("R")
 
-Progress = Callable[[str, int], None]
+Progress = Callable[[str], None]
 """Told what is being listed, and how many have been read."""
 
 _PAGE_SIZE = 500
@@ -119,7 +119,7 @@ class LiveCluster(Source):
         count = 0
         for page in self.pages(listing):
             count += len(page.items or ())
-            self._progress(listing.api_type.plural, count)
+            self._progress(f"Read {count:,} {listing.api_type.plural}")
             yield from page.items or ()
 
     def pages(self, listing: Listing[T]) -> Iterator[_Page[T]]:

@@ -8,11 +8,14 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fleetcrew.clusters.fleet import Fleet
 from fleetcrew.documents import files
 from fleetcrew.errors import JobError, invalid, quoted, within
+from fleetcrew.jobs.request import AcrossRequest
 from fleetcrew.queue.job import Job
+from fleetcrew.runs.kinds import Kind
 from fleetcrew.settings import Scope, Settings
 
 
@@ -52,7 +55,17 @@ class Caller:
     def sees(self, job: Job) -> bool:
         if self.clusters is None:
             return True
-        return job.cluster in self.clusters if job.cluster else job.sender == self.sender
+        if job.cluster and not job.shows_other_clusters:
+            return job.cluster in self.clusters
+        return job.sender == self.sender and job.cluster in (None, *self.clusters)
+
+    def narrowed(self, kind: Kind[Any], fields: dict[str, Any]) -> dict[str, Any]:
+        """A request that reads no other cluster than this caller's, whatever its defaults say."""
+        if self.clusters is None or not issubclass(kind.request, AcrossRequest):
+            return fields
+        if not isinstance(asked := fields.get("within"), list):
+            asked = sorted(self.clusters)
+        return fields | {"within": [name for name in sorted(self.clusters) if name in asked]}
 
 
 def _digest(secret: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What the last status and usage jobs of each cluster found, in Prometheus's terms.
+"""What the last status, usage and drill jobs of each cluster found, in Prometheus's terms.
 
 What is not known has no series, since a zero would be summed and drawn like a measurement.
 """
@@ -11,12 +11,13 @@ from msgspec.structs import asdict
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from fleetcrew.jobs.drill.result import VERDICTS
 from fleetcrew.jobs.status.history import History
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.kube import quantity
 from fleetcrew.model import packed
 from fleetcrew.settings import Settings
-from fleetcrew.state import clock, costs, pauses, silences, status
+from fleetcrew.state import clock, costs, drills, pauses, silences, status
 from fleetcrew.state.mirror import leases, tables
 
 _SUMS = {
@@ -47,7 +48,23 @@ class ClusterCollector(Collector):
         yield from _nodes(results)
         yield from _resources(results)
         yield from _prices(costs.latest(self._client, self._clusters), now)
+        yield from self._drills(now)
         yield from _paused(self._clusters, pauses.in_force(self._client, self._settings))
+
+    def _drills(self, now: float) -> list[Metric]:
+        """A schedule that has been removed must not keep an alert firing."""
+        meaning = ", ".join(f"{number} {name}" for number, name in enumerate(VERDICTS))
+        verdict = _gauge("drill_verdict", f"Of the last scheduled drill: {meaning}.", "schedule")
+        down = _gauge("drill_workloads_down", "In that drill's worst scenario.", "schedule")
+        age = _gauge("drill_age_seconds", "How long ago that drill ran.", "schedule")
+        names = {each.name for each in self._settings.schedules}
+        for cluster, by_schedule in drills.latest(self._client, self._clusters).items():
+            for name in sorted(names & by_schedule.keys()):
+                drill, labels = by_schedule[name], [cluster, name]
+                verdict.add_metric(labels, VERDICTS.index(drill.verdict))
+                down.add_metric(labels, drill.workloads_down)
+                age.add_metric(labels, round(max(now - drill.found_at, 0), 3))
+        return [verdict, down, age]
 
     def _mirror(self, now: float) -> list[Metric]:
         fresh = _gauge("mirror_fresh", "Whether jobs can answer from the mirror.")

@@ -24,12 +24,14 @@ def permitted(
     once: intake.Once | None,
 ) -> intake.NewJob:
     """The job for a request, if it is valid and the caller's to make. `body` encodes `fields`."""
-    listed = fields.get("clusters")
-    for name in (fields.get("cluster"), *(listed if isinstance(listed, list) else ())):
-        if isinstance(name, str):
-            caller.require_cluster(name)
+    for key in ("cluster", "clusters", "into"):
+        for name in named if isinstance(named := fields.get(key), list) else [named]:
+            if isinstance(name, str):
+                caller.require_cluster(name)
     # With the clusters' defaults filled in, since they can turn a plan into a write.
     context = Context(services.settings, caller.fleet)
+    if (narrowed := caller.narrowed(kind, fields)) is not fields:
+        fields, body = narrowed, json_text.encode(narrowed)
     if fleets.is_fleet_request(fields):
         names, writes = fleets.check(kind, fields, context)
         cluster, body = None, json_text.encode(fleets.question(fields) | {"clusters": names})

@@ -49,3 +49,23 @@ class Request(Model):
                 "give `cluster` (a name), `objects` (a snapshot), `clusters` or `clusterSelector`"
             )
         return self
+
+
+def _names_or_selector(given: Any) -> str:
+    return "names" if isinstance(given, list) else "selector"
+
+
+class AcrossRequest(Request):
+    """Of a kind whose answer for one cluster can draw on the others."""
+
+    into: (
+        Annotated[
+            Annotated[list[Text], pydantic.Field(min_length=1), pydantic.Tag("names")]
+            | Annotated[LabelSelector, FromKube(), pydantic.Tag("selector")],
+            pydantic.Discriminator(_names_or_selector),
+        ]
+        | None
+    ) = None
+    """The other clusters: their names, or a selector. Default: all that the caller sees."""
+    within: list[str] | None = None
+    """No other cluster than these is read. A gateway narrows it to the token's clusters."""

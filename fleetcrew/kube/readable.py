@@ -30,9 +30,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def first_few(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_NAMES_SHOWN])
-    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown
+def first_few(names: Sequence[str], between: str = ", ") -> str:
+    shown = between.join(names[:_NAMES_SHOWN])
+    return f"{shown}{between}..." if len(names) > _NAMES_SHOWN else shown
 
 
 def span(seconds: float, *, is_terse: bool = False) -> str:

@@ -11,13 +11,14 @@ from fleetcrew.model.owners import WorkloadName
 from fleetcrew.model.source import ListForbiddenError, Source
 from fleetcrew.model.view import DAEMON_SET
 
+STATEFUL_SET = ApiType("apps", "v1", "StatefulSet", "statefulsets", namespaced=True)
 AUTOSCALER = ApiType(
     "autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", namespaced=True
 )
 # A role that an earlier release printed may not list these, and must still serve.
 OPTIONAL_READS = (
     ApiType("apps", "v1", "Deployment", "deployments", namespaced=True),
-    ApiType("apps", "v1", "StatefulSet", "statefulsets", namespaced=True),
+    STATEFUL_SET,
     ApiType("batch", "v1", "CronJob", "cronjobs", namespaced=True),
     AUTOSCALER,
     *owners.OPTIONAL_READS,

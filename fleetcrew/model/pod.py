@@ -112,8 +112,13 @@ class Pod(msgspec.Struct, frozen=True, kw_only=True, eq=False, gc=False):
         return self.template.namespace, self.name
 
     def as_pending(self) -> "Pod":
-        """As its controller would make it again."""
-        return msgspec.structs.replace(self, node="", phase="Pending", awaits_node=True)
+        """As its controller would make it again: an ephemeral volume is made anew."""
+        claims = self.claims
+        if "ephemeral" in self.template.volume_sources:
+            claims = tuple(name for name in claims if not name.startswith(f"{self.name}-"))
+        return msgspec.structs.replace(
+            self, node="", phase="Pending", awaits_node=True, claims=claims
+        )
 
     @property
     def full_name(self) -> str:

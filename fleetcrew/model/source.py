@@ -84,10 +84,14 @@ class Source(ABC):
             by_node[pod.node].append(pod)
         return by_node
 
-    # The next four give one moment where the source can, and otherwise read in a safe order.
+    # The next five give one moment where the source can, and otherwise read in a safe order.
 
     def nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]]:
         return self.objects(NODE, Node), self.pods()
+
+    def last_nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]] | None:
+        """A copy of any age, for a cluster that is down. `observed_at` then gives its time."""
+        return None
 
     def nodes_and_requested(self) -> tuple[Sequence[Node], Requested]:
         return self.objects(NODE, Node), self._requested()

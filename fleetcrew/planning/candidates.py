@@ -39,6 +39,12 @@ class Candidate(NodeInfo):
         return self.node_labels.get(POOL, "")
 
     @property
+    def offering(self) -> tuple[str, str, str, str]:
+        """Its pool, type, zone and capacity type, by which results name it."""
+        labels = self.node_labels
+        return self.pool, self.instance_type, labels[ZONE], labels[CAPACITY_TYPE]
+
+    @property
     def rank(self) -> tuple[float | str, ...]:
         own = (self.node_labels[key] for key in (ZONE, CAPACITY_TYPE, OS))
         return (

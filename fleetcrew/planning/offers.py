@@ -1,4 +1,4 @@
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -31,6 +31,8 @@ class Offers:
     """By type, for those that no catalog prices."""
     capacity_types: Container[str] | None = None
     """The only ones to buy. None allows any."""
+    excludes: Callable[[Candidate], bool] | None = None
+    """True for the nodes that cannot be had, as in a zone that is lost."""
     node_classes: Sequence[NodeClass] = ()
     nodes: Sequence[Node] = ()
     """Today's, as they report themselves. They show what a new node of their type would be."""

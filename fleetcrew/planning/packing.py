@@ -96,6 +96,25 @@ def pack(sizes: Sizes, counts: Vector) -> list[Column]:
     return bought
 
 
+def first_fit(sizes: Sizes, counts: Vector) -> list[Column]:
+    """A rough packing that takes next to no time: each machine is filled, the largest pod first."""
+    left, bought = counts.copy(), []
+    shares = (sizes.need / np.maximum(sizes.room.max(axis=0), 1)).max(axis=1)
+    while left.any() and (machine := sizes.cheapest_for(left)) is None:
+        pods, options = np.zeros_like(left), np.ones(len(sizes.price), dtype=bool)
+        free = sizes.room.copy()
+        for group in sorted(np.flatnonzero(left).tolist(), key=lambda each: -shares[each]):
+            need, kin = sizes.need[group], sizes.family == sizes.family[group]
+            copies = (free[:, need > 0] // need[need > 0]).min(axis=1)
+            copies *= options & sizes.allowed[:, group]
+            if count := min(left[group], copies.max(), sizes.most[group] - pods[kin].sum()):
+                pods[group], options = count, copies >= count
+                free -= count * need
+        bought.append(Column(int(options.argmax()), pods))
+        left -= pods
+    return [*bought, Column(machine, left)] if left.any() and machine is not None else bought
+
+
 def _best_try(sizes: Sizes, counts: Vector, effort: float) -> list[Column]:
     tries = [_Packer(sizes, counts, effort, seed=0).solve()]
     if len(tries[0]) < _MANY_MACHINES and len(counts) <= _FEW_GROUPS:

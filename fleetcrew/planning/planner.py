@@ -53,6 +53,11 @@ def plan(view: ClusterView, offers: Offers, options: Options) -> Plan:
     return preferring.followed(view, attempt(view), attempt)
 
 
+def plan_requirements(view: ClusterView, offers: Offers, options: Options) -> Plan:
+    """The same without the pods' preferences, for a question of whether they can run at all."""
+    return _attempt(view, offers, options).plan
+
+
 def _attempt(view: ClusterView, offers: Offers, options: Options) -> Attempt:
     scheduler = Scheduler(view, options)
     scheduler.schedule_all()

@@ -1,9 +1,11 @@
 """What a plan must respect once today's nodes have taken what they can."""
 
 import copy
+import itertools
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +70,8 @@ class Problem:
         if self.classes and offers.of_groups:
             copies = [replace(c, room=dict(c.room), ports=Counter()) for c in offers.of_groups]
             self.candidates = sorted(self.candidates + copies, key=lambda each: each.rank)
+        if offers.excludes:
+            self.candidates = list(itertools.filterfalse(offers.excludes, self.candidates))
         for candidate in self.candidates:
             scheduler.furnish(candidate)
         used = starting.capacity_by_pool(view)
@@ -95,14 +99,17 @@ class Problem:
             for pods in self.classes
         }
         self.component = _components([pods for pods in self.classes if pods.is_ruled])
-        ledgers = [ledger for each in set(self.component.values()) for ledger in each.ledgers]
-        for ledger in ledgers:
+        self._ledgers = [ledger for each in set(self.component.values()) for ledger in each.ledgers]
+        for ledger in self._ledgers:
             ledger.save()
-        self.signature = node_table.numbered(
-            tuple(ledger.signature(candidate) for ledger in ledgers)
+
+    @cached_property
+    def signature(self) -> Vector:
+        """Candidates with the same signature are the same to every rule."""
+        return node_table.numbered(
+            tuple(ledger.signature(candidate) for ledger in self._ledgers)
             for candidate in self.candidates
         )
-        """Candidates with the same signature are the same to every rule."""
 
     def holding(self, load: Vector) -> Flags:
         """The candidates with room for a load."""

@@ -16,14 +16,32 @@ NO_NODE_POOL = "NoNodePool"
 NO_CATALOG = Obstacle(
     "NoCatalog", "the cluster has NodePools, but no catalog to price; give `instanceTypes`"
 )
+AT_LIMITS = Obstacle("LimitExceeded", "the pools that suit it have reached their `limits`")
+CONFLICT = Obstacle(
+    "TopologyConflict", "affinity, anti-affinity or spread allows it on no new node"
+)
 
 
 def obstacle(draft: Draft, pods: EquivalenceClass) -> Obstacle:
     """The first constraint that leaves no candidate."""
+    if isinstance(remaining := suiting(draft.problem, pods), Obstacle):
+        return remaining
+    if placing.one_more_node(draft, pods, remaining & ~draft.within_limits()):
+        return AT_LIMITS
+    refusal = pods.rules.why_not(draft.host_of(draft.blank(int(remaining.argmax()))))
+    if refusal and refusal.reason != CONFLICT.reason:
+        return Obstacle(refusal.reason, f"new nodes would {refusal.message}")
+    return CONFLICT
+
+
+def suiting(
+    problem: Problem, pods: EquivalenceClass, among: Flags | None = None
+) -> Flags | Obstacle:
+    """The candidates that suit a pod by itself, or the first constraint that leaves none."""
     if pods.hold:
         return Obstacle("HeldBack", pods.hold)
-    problem, checks = draft.problem, draft.problem.checks[pods]
-    remaining = np.ones(len(problem.candidates), dtype=bool)
+    checks = problem.checks[pods]
+    remaining = np.ones(len(problem.candidates), dtype=bool) if among is None else among
     for passed, reason, message in (
         (
             remaining,
@@ -48,14 +66,7 @@ def obstacle(draft: Draft, pods: EquivalenceClass) -> Obstacle:
         if not (remaining & passed).any():
             return Obstacle(reason, message or _shortage(problem, pods, remaining))
         remaining = remaining & passed
-    if placing.one_more_node(draft, pods, remaining & ~draft.within_limits()):
-        return Obstacle("LimitExceeded", "the pools that suit it have reached their `limits`")
-    refusal = pods.rules.why_not(draft.host_of(draft.blank(int(remaining.argmax()))))
-    if refusal and refusal.reason != "TopologyConflict":
-        return Obstacle(refusal.reason, f"new nodes would {refusal.message}")
-    return Obstacle(
-        "TopologyConflict", "affinity, anti-affinity or spread allows it on no new node"
-    )
+    return remaining
 
 
 def _shortage(problem: Problem, pods: EquivalenceClass, among: Flags) -> str:

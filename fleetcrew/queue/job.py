@@ -23,6 +23,7 @@ class Job:
     result: bytes | None = None
     """JSON, which the gateway passes on without reading it."""
     error: JobError | None = None
+    shows_other_clusters: bool = False
 
     @property
     def has_ended(self) -> bool:
@@ -31,7 +32,7 @@ class Job:
 
 SUMMARY_FIELDS = (
     *("kind", "cluster", "sender", "state", "tries"),
-    *("createdAt", "startedAt", "finishedAt", "code", "message"),
+    *("createdAt", "startedAt", "finishedAt", "code", "message", "across"),
 )
 
 
@@ -55,4 +56,5 @@ def from_record(job_id: str, record: Mapping[str, bytes | None]) -> Job | None:
         finished_at=seconds("finishedAt"),
         result=record.get("result"),
         error=JobError(text["message"], text["code"]) if "code" in text else None,
+        shows_other_clusters="across" in text,
     )

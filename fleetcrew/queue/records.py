@@ -14,6 +14,7 @@ _INDEX = Index(keys.JOBS, keys.JOB, job.SUMMARY_FIELDS)
 
 _tidy = Script("tidy", uses=("delivery", "shares", "records"))
 _check_format = Script("check_format")
+_mark_across = Script("mark_across")
 
 
 def check_format(client: redis.Redis) -> None:
@@ -24,6 +25,11 @@ def check_format(client: redis.Redis) -> None:
 def tidy(client: redis.Redis) -> None:
     while _tidy(client):
         pass
+
+
+def mark_across(client: redis.Redis, job_id: str) -> None:
+    """Its outcome will show other clusters than its own, so fewer tokens may see it."""
+    _mark_across(client, id=job_id)
 
 
 def get(client: redis.Redis, job_id: str) -> Job | None:

@@ -30,10 +30,6 @@ R = TypeVar("R", bound=Request)
 _READING_SHARE = 0.95
 
 
-def _ignore_progress(_what: str, _count: int) -> None:
-    pass
-
-
 def _present(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -43,13 +39,16 @@ class Context:
     settings: Settings
     fleet: Fleet | None = None
     """Default: that of the settings."""
-    progress: Callable[[str, int], None] = _ignore_progress
+    progress: Callable[[str], None] = lambda _done: None
+    """Told what has been done so far, in words."""
     started_at: float = field(default_factory=time.monotonic)
     given_keys: frozenset[str] = frozenset()
     """The keys that the request gave itself, before its cluster's defaults."""
     around_request: "AroundRequest" = nullcontext
     mirrored: "Callable[[LiveCluster], Source]" = lambda cluster: cluster
     """Gives a live cluster's source. Only workers have a mirror."""
+    before_reading_others: Callable[[], None] = lambda: None
+    """Told when the result may show more than the job's own cluster."""
     _sources: dict[str, Source] = field(default_factory=dict)
     _live: "dict[str, LiveCluster]" = field(default_factory=dict)
 

@@ -28,6 +28,7 @@ SUMMARIES = {
     "fit": "Show what of a workload runs now, and what the rest would cost.",
     "usage": "Show who holds the room of a cluster, and what it costs.",
     "check": "Tell whether a whole release would run, and what it lacks.",
+    "drill": "Lose a zone, a node group or a cluster on paper.",
 }
 NAMES = tuple(SUMMARIES)
 

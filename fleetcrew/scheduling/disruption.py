@@ -1,13 +1,19 @@
 """PodDisruptionBudgets: whether a pod may leave."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from fleetcrew.errors import invalid, quoted
+from fleetcrew.kube import quantity
 from fleetcrew.kube.selector_index import SelectorIndex
 from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.kube.values import ApiType, Metadata, Object, Value
-from fleetcrew.model.pod import Pod
+from fleetcrew.model.pod import Pod, PodTemplate
 
 PDB = ApiType("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", namespaced=True)
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 class _Metadata(Metadata, frozen=True):
@@ -16,6 +22,8 @@ class _Metadata(Metadata, frozen=True):
 
 class _Spec(Value, frozen=True):
     selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
     unhealthy_pod_eviction_policy: str = ""
 
 
@@ -24,6 +32,7 @@ class _Status(Value, frozen=True):
     disruptions_allowed: int = 0
     current_healthy: int = 0
     desired_healthy: int = 0
+    expected_pods: int = 0
 
 
 class DisruptionBudget(Object, frozen=True):
@@ -37,6 +46,30 @@ class DisruptionBudget(Object, frozen=True):
         is_observed = self.status.observed_generation >= self.metadata.generation
         return self.status.disruptions_allowed if is_observed else 0
 
+    def most_away(self, covered: int) -> int:
+        """How many pods may be away while all others are healthy. Percentages round up."""
+        expected = self.status.expected_pods or covered
+        if (away := self.spec.max_unavailable) is not None:
+            return _scaled(away, expected)
+        if (least := self.spec.min_available) is not None:
+            return max(expected - _scaled(least, expected), 0)
+        return max(expected - self.status.desired_healthy, 0)
+
+
+def _scaled(written: int | str, total: int) -> int:
+    if isinstance(written, int):
+        return written
+    if not (parts := re.fullmatch(r"([0-9]{1,9})(%?)", written)):
+        raise invalid(f"a PodDisruptionBudget has {quoted(written)}; use a count or a percentage")
+    return quantity.divide_up(int(parts[1]) * total, 100) if parts[2] else int(parts[1])
+
+
+def pod_opt_out(pod: Pod) -> str | None:
+    """The annotation by which it asks not to be evicted."""
+    if pod.annotations.get(DO_NOT_DISRUPT, "false") != "false":
+        return DO_NOT_DISRUPT
+    return SAFE_TO_EVICT if pod.annotations.get(SAFE_TO_EVICT) == "false" else None
+
 
 class Budgets:
     def __init__(self, budgets: Iterable[DisruptionBudget]) -> None:
@@ -45,6 +78,15 @@ class Budgets:
 
     def covering(self, pod: Pod) -> list[DisruptionBudget]:
         return self._index.matching(pod.namespace, pod.labels)
+
+    def counted(self, pods: Iterable[Pod]) -> Counter[tuple[str, str]]:
+        """How many of these pods each budget covers, by its namespace and name."""
+        found, known = Counter[tuple[str, str]](), dict[PodTemplate, list[tuple[str, str]]]()
+        for pod in pods:
+            if pod.template not in known:
+                known[pod.template] = [(each.namespace, each.name) for each in self.covering(pod)]
+            found.update(known[pod.template])
+        return found
 
 
 def drawn_on(pod: Pod, covering: Sequence[DisruptionBudget]) -> DisruptionBudget | None:

@@ -1,6 +1,6 @@
 """What kube-scheduler would do with a view's pending pods on today's nodes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from fleetcrew.kube import resources
@@ -26,23 +26,28 @@ from fleetcrew.scheduling.volumes.claims import Claims
 class Scheduler:
     """A node is named by its index in `nodes`."""
 
-    def __init__(self, view: ClusterView, options: Options) -> None:
+    def __init__(
+        self, view: ClusterView, options: Options, replacements: Sequence[Pod] = ()
+    ) -> None:
+        """The replacements are pending pods that stand for bound ones, as in a `Layout`."""
         self._view = view = nominations.resolved(view)
         avoids = options.avoids_failing_nodes
         self.nodes = [
             NodeInfo.of(node, is_avoided=avoids and (node.is_down or node.is_leaving))
             for node in view.nodes
         ]
-        self._claims, self._daemons = Claims(view), daemons.of(view)
+        self._claims, self._daemons = Claims(view, replacements), daemons.of(view)
         self._templates = dict.fromkeys(pod.template for pod in view.pods)
         self._templates |= dict.fromkeys(daemon.pods.template for daemon in self._daemons)
-        pending = (pod for pod in view.pods if pod.awaits_node)
+        pending = [*(pod for pod in view.pods if pod.awaits_node), *replacements]
         self.classes = equivalence.classes(
             pending, self._templates, self._claims, options.scheduler_names
         )
         placeable = [pods for pods in self.classes if not pods.obstacle]
         self._topology = Topology(placeable, self._templates, self.nodes, view.namespace_labels)
         self._attach_limits = AttachLimits(view, placeable, options.max_volumes_per_node)
+        self._due = defaultdict[NodeInfo, list[Pod]](list)
+        """The DaemonSets' pods that a node lacks, and that count as if it had them."""
         self._fill_nodes()
         self._attach_limits.require_where_shared(self.nodes)
         contention.require(placeable)
@@ -130,12 +135,15 @@ class Scheduler:
         causes = ", ".join(f"{count:,} {obstacle.message}" for obstacle, count in by_count)
         return f"0/{len(self.nodes):,} nodes are available: {causes}"
 
-    def warnings(self) -> Iterator[str]:
+    def reading_warnings(self) -> Iterator[str]:
         yield from self._claims.warnings
         terms = (term for template in self._templates for term in template.spec.required_terms)
         selects_namespaces = any(t.namespace_selector not in (None, LabelSelector()) for t in terms)
         if self.classes and selects_namespaces and NAMESPACE in self._view.unknown:
             yield "No Namespaces were read, so a namespaceSelector sees only their names."
+
+    def warnings(self) -> Iterator[str]:
+        yield from self.reading_warnings()
         if any(self.left[pods] for pods in self.order_matters):
             yield (
                 "How many run depends on which nodes kube-scheduler picks first, because of "
@@ -172,16 +180,19 @@ class Scheduler:
             is_starting = node.name in self._view.starting_nodes
             for daemon in (each for each in self._daemons if each.key not in present):
                 if daemon.selects(node) if is_starting else daemon.is_due_on(node):
-                    self._count(Pod(name="", template=daemon.pods.template), node, 1)
+                    self._due[node].append(due := Pod(name="", template=daemon.pods.template))
+                    self._count(due, node, 1)
 
     def _count(self, pod: Pod, node: NodeInfo, count: int) -> None:
-        template = pod.template
-        node.take(template.request, template.host_ports, count)
-        for tally in self._topology.tallies_of(template):
-            if tally.counts_terminating or not pod.deleted_at:
-                tally.add(Host(node), count)
+        node.take(pod.template.request, pod.template.host_ports, count)
+        self._tally(pod, node, count)
         if pod.claims and self._attach_limits.drivers:
             self._attach_limits.attach(node, self._claims.attachments_of(pod), count)
+
+    def _tally(self, pod: Pod, node: NodeInfo, count: int) -> None:
+        for tally in self._topology.tallies_of(pod.template):
+            if tally.counts_terminating or not pod.deleted_at:
+                tally.add(Host(node), count)
 
     def _rank(self, pods: EquivalenceClass) -> tuple[int, int, bool, list[int]]:
         """By priority, then those with the fewest nodes to choose from, then the largest."""

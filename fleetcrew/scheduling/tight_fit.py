@@ -6,7 +6,7 @@ sufficient and not necessary, so a class that it does not clear may well run.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,8 @@ class Load(NamedTuple):
     request: Amounts
     surge: int = 0
     """How many of its pods may still need a node once as many as the class has are running."""
+    pods: int | None = None
+    """How many of its pods are to be placed, if not all."""
 
 
 class TightFit:
@@ -42,9 +44,10 @@ class TightFit:
             pods: np.maximum(self._table.need[pods], [load.request.get(name, 0) for name in names])
             for pods, load in loads.items()
         }
+        self._counts = {pods: load.pods or len(pods.pods) for pods, load in loads.items()}
 
     def at_risk(self) -> Iterator[EquivalenceClass]:
-        return (pods for pods in self._loads if not self._is_safe(pods))
+        return (pods for pods in self._loads if not self.is_safe(pods))
 
     def could_crowd_out(self, daemon: EquivalenceClass, index: int, needed: Amounts) -> bool:
         """Whether the pending pods could leave less than is needed on a DaemonSet's node."""
@@ -54,15 +57,15 @@ class TightFit:
             if self._table.admitting(pods)[index] and not _may_preempt(daemon, pods):
                 if pods.ports and daemon.ports:
                     return True
-                count = 1 if pods.ports else len(pods.pods)
+                count = 1 if pods.ports else self._counts[pods]
                 left = {name: n - count * load.request.get(name, 0) for name, n in left.items()}
         is_taken = filters.first_obstacle(filters.ROOM, daemon, node)
         return bool(is_taken) or any(amount < 0 for amount in left.values())
 
-    def _is_safe(self, pods: EquivalenceClass) -> bool:
+    def is_safe(self, pods: EquivalenceClass) -> bool:
         admitting = self._table.admitting
-        others = {e: len(e.pods) for e in self._loads if (admitting(e) & admitting(pods)).any()}
-        others[pods] = len(pods.pods) - 1 + self._loads[pods].surge
+        others = {e: n for e, n in self._counts.items() if (admitting(e) & admitting(pods)).any()}
+        others[pods] = self._counts[pods] - 1 + self._loads[pods].surge
         rules = pods.rules.by_domain + pods.rules.by_node
         steering = [rule for rule in rules if isinstance(rule, Spread | Attraction)]
         barring = [rule for rule in rules if not isinstance(rule, Spread | Attraction)]
@@ -96,8 +99,10 @@ class TightFit:
                 return self._keeps_a_node(pods, barring, others, sorted(set(drawn) & set(nodes)))
             domains = frozenset(self._by_domain(rule.key, admitting))
         else:
-            domains = rule.tally.eligible.domains
-            if len(domains) < max(rule.constraint.min_domains, 1):
+            domains = frozenset(rule.tally.eligible.domains)
+            if len(domains) < rule.constraint.min_domains:
+                return False
+            if not (domains := domains - self._closed_domains(rule.key)):
                 return False
             # The emptiest domain is always allowed, and has no more than the average.
             counted = sum(n for each, n in others.items() if rule.tally in each.rules.ledgers)
@@ -105,6 +110,12 @@ class TightFit:
             if rule.matches_itself:
                 others = {**others, pods: min(others[pods], average)}
         return all(self._keeps_a_node(pods, barring, others, with_room[each]) for each in domains)
+
+    def _closed_domains(self, key: str) -> set[Hashable]:
+        """No pod goes there in any order, so they limit all orders alike."""
+        closed = self._table.closed
+        others = (index for index in range(len(self._scheduler.nodes)) if index not in closed)
+        return set(self._by_domain(key, closed)).difference(closed and self._by_domain(key, others))
 
     def _keeps_a_node(
         self,
@@ -147,7 +158,7 @@ class TightFit:
             if (each.ports and pods.ports) or not read.isdisjoint(each.rules.ledgers)
         )
 
-    def _by_domain(self, key: str, nodes: Sequence[int]) -> dict[Hashable, list[int]]:
+    def _by_domain(self, key: str, nodes: Iterable[int]) -> dict[Hashable, list[int]]:
         found = defaultdict[Hashable, list[int]](list)
         for index in nodes:
             found[self._host(index).domain(key)].append(index)

@@ -11,27 +11,13 @@ import pytest
 
 import fleetcrew
 from tests.support import processes
-from tests.support.control_plane import ControlPlane
 from tests.support.differential import draw, mutants, pending, plans, releases, rollouts, run
-from tests.support.kube import KubeApi
 
-SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
 TRIALS = int(os.environ.get("DIFFERENTIAL_TRIALS", draw.FULL_DRAW))
 PENDING_SETS = 12
 
 # The waits inside have shorter deadlines, and say what they were waiting for.
-pytestmark = [pytest.mark.timeout(900), pytest.mark.parametrize("seed", SEEDS)]
-
-
-@pytest.fixture
-def plane(tmp_path, cleanup, monkeypatch):
-    """An empty cluster, which fleetcrew knows as `live` and reads with the role that it prints."""
-    kube = cleanup(KubeApi(tmp_path))
-    kube.grant_printed_role()
-    cluster = {"name": "live", "kubeconfig": str(kube.kubeconfig(tmp_path / "kubeconfig"))}
-    (tmp_path / "settings.json").write_text(json.dumps({"clusters": [cluster]}))
-    monkeypatch.setenv("FLEETCREW_CONFIG", str(tmp_path / "settings.json"))
-    return ControlPlane(kube)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.parametrize("seed", draw.SEEDS)]
 
 
 def test_fit_counts_the_replicas_that_really_run(plane, seed):

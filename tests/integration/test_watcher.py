@@ -200,7 +200,7 @@ def test_a_watch_that_always_fails_is_followed_by_ever_rarer_lists(scripted):
         seen_at.append(time.monotonic())
 
     assert seen_at[3] - seen_at[0] > 0.5 + 1 + 2
-    assert not is_fresh(scripted.service)
+    until(lambda: not is_fresh(scripted.service))  # each list is true until its watch fails
 
 
 def test_it_gives_its_room_to_jobs_when_redis_is_full(scripted):

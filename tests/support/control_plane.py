@@ -22,7 +22,7 @@ _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 _CONTROLLERS = (
     "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,"
-    "resourcequota,persistentvolume-binder,ephemeral-volume"
+    "resourcequota,persistentvolume-binder,ephemeral-volume,disruption,taint-eviction-controller"
 )
 _LISTS = {
     "Pod": "/api/v1/pods",
@@ -32,6 +32,7 @@ _LISTS = {
     "ResourceQuota": "/api/v1/resourcequotas",
     "DaemonSet": "/apis/apps/v1/daemonsets",
     "Deployment": "/apis/apps/v1/deployments",
+    "PodDisruptionBudget": "/apis/policy/v1/poddisruptionbudgets",
     "StatefulSet": "/apis/apps/v1/statefulsets",
 }
 
@@ -118,6 +119,8 @@ class ControlPlane:
         self.kube = kube
         self.observe = lambda state: None
         """Is shown each state before the stand-ins act on it."""
+        self.unreachable = set()
+        """The nodes whose kubelets confirm no deletion."""
         self._processes = []
         self._node_labels = {}
 
@@ -183,8 +186,9 @@ class ControlPlane:
         state = State(self.kube)
         self.observe(state)
         pods, claims = state.of("Pod"), state.of("PersistentVolumeClaim")
+        pods = [pod for pod in pods if node_of(pod) not in self.unreachable]
         chores = [(self._start_pod, pod) for pod in pods if _is_starting(pod)]
-        chores += [(self._remove_pod, pod) for pod in pods if _is_stopping(pod)]
+        chores += [(self.remove_pod, pod) for pod in pods if _is_stopping(pod)]
         chores += [(self._provision, claim) for claim in claims if _needs_volume(claim)]
         in_parallel(lambda chore: chore[0](chore[1]), chores)
         if chores:
@@ -208,7 +212,7 @@ class ControlPlane:
         wanted = pod["spec"].get("os")
         return not wanted or wanted["name"] == self._labels(node_of(pod))[OS]
 
-    def _remove_pod(self, pod):
+    def remove_pod(self, pod):
         """A StatefulSet's next pod has the same name."""
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
         reply = self.kube.request("DELETE", _path("pods", pod), options)

@@ -66,3 +66,36 @@ def split(result):
 def provision(*objects, types=(), **request):
     request |= {"objects": list(objects), "instanceTypes": list(types)}
     return fleetcrew.run("provision", request)
+
+
+def replica(name, on, spec=None, kind="ReplicaSet", annotations=None, **requests):
+    """A running pod of the workload that its name starts with, as in `web-1`."""
+    owner = name.rpartition("-")[0]
+    made = labelled(name, owner, on, spec=spec, **requests)
+    made["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": kind, "name": owner, "uid": owner, "controller": True}
+    ]
+    made["metadata"]["annotations"] = annotations or {}
+    return made | {"status": {"phase": "Running"}}
+
+
+def budget(of, name=None, **spec):
+    spec["selector"] = {"matchLabels": {"app": of}}
+    metadata = {"name": name or of, "namespace": "default"}
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def zonal_claim(name, zone, mode="ReadWriteOnce"):
+    """With its volume, and what a pod's spec needs to mount it. Any node reaches the zone None."""
+    volume = {"accessModes": [mode], "capacity": {"storage": "1Gi"}}
+    volume["csi"] = {"driver": "disk.example.com", "volumeHandle": name}
+    if zone:
+        volume["nodeAffinity"] = {"required": where(ZONE, "In", zone)}
+    claim = named("PersistentVolumeClaim", name, spec={"accessModes": [mode], "volumeName": name})
+    mount = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}
+    return [named("PersistentVolume", name, spec=volume), claim], mount

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from fleetcrew.gateway.page.words import first_lines, some
 from fleetcrew.jobs.check.result import CheckResult
+from fleetcrew.jobs.drill import wording
+from fleetcrew.jobs.drill.result import DrillResult
 from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.evict.result import ABORTED, EvictResult, NodeReport
 from fleetcrew.jobs.fit.result import FitResult, NewNodes
@@ -29,6 +31,12 @@ _OF_VERDICT = {
     "NeedsNodes": ("The release needs new nodes.", "short of nodes"),
     "Unknown": ("Part of the release is not understood.", "not understood"),
     "DoesNotRun": ("The release would not run.", "would not run"),
+}
+_OF_DRILL = {
+    "Recovers": "",
+    "NeedsNodes": "short of nodes",
+    "Degraded": "would be degraded",
+    "Outage": "would have an outage",
 }
 
 
@@ -277,6 +285,21 @@ def _check(result: CheckResult) -> Explanation:
     return Explanation(headline, lines, concern)
 
 
+def _drill(result: DrillResult) -> Explanation:
+    worst, *others = result.scenarios
+    stranded = [
+        f"{e.workload}: {e.pods:,} stranded, {e.left:,} left. {e.reason}: {e.message}"
+        for e in worst.stranded
+    ]
+    lines = [
+        *first_lines(stranded),
+        *first_lines([wording.headline(each, result.how, result.currency) for each in others]),
+        *first_lines(result.warnings),
+    ]
+    headline = wording.headline(worst, result.how, result.currency)
+    return Explanation(headline, lines, _OF_DRILL[result.verdict])
+
+
 def _usage(result: UsageResult) -> Explanation:
     def hourly(price: float | None) -> str:
         return money.hourly(price, result.price_source, result.currency)
@@ -304,4 +327,5 @@ BY_KIND: dict[str, tuple[type[Record], Callable[[Any], Explanation]]] = {
     "fit": (FitResult, _fit),
     "usage": (UsageResult, _usage),
     "check": (CheckResult, _check),
+    "drill": (DrillResult, _drill),
 }

@@ -5,6 +5,7 @@ from typing import get_args
 
 from fleetcrew.jobs.evict.request import DefaultProtection, EvictRequest
 from fleetcrew.model.pod import Pod
+from fleetcrew.scheduling import disruption
 
 _SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 _ALWAYS = ("StaticPod", "OptedOut", "Namespace", "LabelSelector")
@@ -21,7 +22,7 @@ def that_apply(pod: Pod, request: EvictRequest, usage: int, *, has_budget: bool)
     owners, volumes = pod.template.owners, pod.template.volume_sources
     checks = {
         "StaticPod": _is_static(pod.annotations),
-        "OptedOut": _has_opted_out(pod.annotations),
+        "OptedOut": _has_opted_out(pod),
         "Namespace": not request.evictable_namespaces.holds(pod.namespace),
         "LabelSelector": not request.label_selector.matches(pod.labels),
         "SystemCriticalPods": pod.spec.priority >= _SYSTEM_CRITICAL_PRIORITY,
@@ -41,9 +42,6 @@ def _is_static(annotations: Mapping[str, str]) -> bool:
     return "kubernetes.io/config.mirror" in annotations or source != "api"
 
 
-def _has_opted_out(annotations: Mapping[str, str]) -> bool:
-    return (
-        "descheduler.alpha.kubernetes.io/prefer-no-eviction" in annotations
-        or annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"
-        or annotations.get("cluster-autoscaler.kubernetes.io/safe-to-evict") == "false"
-    )
+def _has_opted_out(pod: Pod) -> bool:
+    asks_the_descheduler = "descheduler.alpha.kubernetes.io/prefer-no-eviction" in pod.annotations
+    return asks_the_descheduler or bool(disruption.pod_opt_out(pod))

@@ -1,16 +1,16 @@
 """New nodes by their kind, and `ifGrown`. The results of `fit` and `provision` share these."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fleetcrew.jobs.provision import bill
 from fleetcrew.jobs.result import Record
-from fleetcrew.kube.labels import CAPACITY_TYPE, ZONE
 from fleetcrew.planning.prices.book import weakest
 from fleetcrew.planning.prices.money import PriceSource
 
 if TYPE_CHECKING:  # the planner loads numpy, which a reader of results never needs
+    from fleetcrew.planning.candidates import Candidate
     from fleetcrew.planning.growing import Growth
     from fleetcrew.planning.plan import NewNode
 
@@ -36,12 +36,12 @@ class IfGrown(Record, frozen=True):
         return sum(each.count for each in self.new_nodes)
 
 
+def by_offering(bought: "Iterable[Candidate]") -> list[tuple[tuple[str, str, str, str], int]]:
+    return sorted(Counter(each.offering for each in bought).items())
+
+
 def counted(nodes: "Sequence[NewNode]") -> list[NewNodes]:
-    offerings = Counter(
-        (each.pool, each.instance_type, each.node_labels[ZONE], each.node_labels[CAPACITY_TYPE])
-        for each in (node.candidate for node in nodes)
-    )
-    return [NewNodes(*offering, count) for offering, count in sorted(offerings.items())]
+    return [NewNodes(*key, count) for key, count in by_offering(n.candidate for n in nodes)]
 
 
 def if_grown(growth: "Growth") -> IfGrown | None:

@@ -81,6 +81,11 @@ class Quotas:
                 most = max((each.get(key, 0) for each in taken), default=0)
                 self._left[quota.name][key] -= count * max(most - paid.get(key, 0), 0)
 
+    def refuse_replacement_of(self, pod: PodTemplate) -> bool:
+        """Whether one is exceeded, so that what a pod gives back does not admit its like."""
+        taken = ((quota.name, self._taken(quota, Creation(pod))) for quota in self._quotas)
+        return any(self._left[name][key] < 0 for name, keys in taken for key in keys)
+
     def why_incomplete(self, pod: PodTemplate) -> Obstacle | None:
         """A quota on CPU or memory refuses a pod with a container that does not state it."""
         for quota in self._quotas:

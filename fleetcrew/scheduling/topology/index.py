@@ -59,6 +59,11 @@ class Topology:
             ]
         return tallies
 
+    def count_node(self, node: NodeInfo, count: int) -> None:
+        """As a domain of the spreads. None of its pods may be counted meanwhile."""
+        for eligible in self._eligibilities.values():
+            eligible.count_node(node, count)
+
     def _match(self, terms: Iterable[Term], pod: PodTemplate) -> bool:
         return all(term.matches(pod, self._labels_of) for term in terms)
 

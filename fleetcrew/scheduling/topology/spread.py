@@ -1,5 +1,6 @@
 """kube-scheduler's PodTopologySpread filter."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -28,9 +29,19 @@ class Eligibility:
             *([taints.untolerated] if constraint.node_taints_policy == "Honor" else ()),
         ]
         self._known: dict[NodeInfo, bool] = {}
-        key = constraint.topology_key
-        self.domains: frozenset[Hashable] = frozenset(n.labels[key] for n in nodes if self.holds(n))
+        self._key = constraint.topology_key
+        self._nodes_in = Counter[Hashable](n.labels[self._key] for n in nodes if self.holds(n))
+        self.domains = self._nodes_in.keys()
         """Those of today's nodes."""
+
+    def count_node(self, node: NodeInfo, count: int) -> None:
+        """With -1 the node leaves, and may be changed before it comes back."""
+        if self.holds(node):
+            self._nodes_in[domain := node.labels[self._key]] += count
+            if not self._nodes_in[domain]:
+                del self._nodes_in[domain]
+        if count < 0:
+            del self._known[node]
 
     def holds(self, node: NodeInfo) -> bool:
         if (is_eligible := self._known.get(node)) is None:
@@ -70,6 +81,8 @@ class SpreadTally(Tally):
             self._new_domains.add(domain)
         before = self.counts[domain]
         super().add(host, count)
+        if domain not in self.counts and domain not in self._expected:
+            self._new_domains.discard(domain)
         if self._least is not None:
             self._domains_with_least -= before == self._least
             if count < 0 or before < self._least or not self._domains_with_least:

@@ -1,7 +1,7 @@
 """Works out what a pod's claims ask of its node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +29,8 @@ class _Source(NamedTuple):
 
 
 class Claims:
-    def __init__(self, view: ClusterView) -> None:
+    def __init__(self, view: ClusterView, replacements: Iterable[Pod] = ()) -> None:
+        """Each replacement takes over the claims of a bound pod."""
         self._view = view
         self._volumes = {volume.name: volume for volume in view.volumes}
         self._classes = {each.name: each for each in view.storage_classes}
@@ -41,6 +42,7 @@ class Claims:
                 keys = [(pod.namespace, name) for name in pod.claims]
                 self._mounts.update(keys)
                 self._in_use.update(keys if pod.node else ())
+        self._in_use -= {(pod.namespace, name) for pod in replacements for name in pod.claims}
         self._sources: dict[tuple[str, str], _Source | str] = {}
         self._unbound: dict[Hashable, UnboundClaim] = {}
         self._taken: set[str] = set()
@@ -67,7 +69,7 @@ class Claims:
                 return Obstacle(
                     "UnsupportedConstraint", f"another pod mounts the claim {key[1]} too"
                 )
-            if is_shared and self._admits_one_pod(key):
+            if is_shared and self.admits_one_pod(key):
                 exclusive.append("/".join(key))
             affinities += source.node_affinities
             if source.unbound:
@@ -93,8 +95,9 @@ class Claims:
         modes = set(self._view.claims_by_key[key].spec.access_modes)
         return modes <= {"ReadWriteOnce"} and (driver is None or driver.attach_required)
 
-    def _admits_one_pod(self, key: tuple[str, str]) -> bool:
-        return "ReadWriteOncePod" in self._view.claims_by_key[key].spec.access_modes
+    def admits_one_pod(self, key: tuple[str, str]) -> bool:
+        claim = self._view.claims_by_key.get(key)
+        return claim is not None and "ReadWriteOncePod" in claim.spec.access_modes
 
     def _source(self, key: tuple[str, str]) -> _Source | str:
         """A string says why the claim cannot be used."""
@@ -106,7 +109,7 @@ class Claims:
         claim = self._view.claims_by_key.get(key)
         if claim is None or claim.metadata.deletion_timestamp:
             return "is missing, or is being deleted"
-        if key in self._in_use and self._admits_one_pod(key):
+        if key in self._in_use and self.admits_one_pod(key):
             return "is ReadWriteOncePod, and another pod has it"
         if volume := self._volumes.get(claim.spec.volume_name) or self._reserved.get(key):
             return _bound(claim, volume)

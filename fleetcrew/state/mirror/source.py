@@ -70,6 +70,12 @@ class Mirror(Source):
             return packed.nodes(found[0]), packed.pods(*found[1:])
         return self._cluster.nodes_and_pods()
 
+    def last_nodes_and_pods(self) -> tuple[Sequence[Node], Sequence[Pod]] | None:
+        if not (reading := tables.read(self._client, self._cluster.name, (NODES, PODS, TEMPLATES))):
+            return None
+        nodes, *pods = self._noted(reading)
+        return packed.nodes(nodes), packed.pods(*pods)
+
     def nodes_and_requested(self) -> tuple[Sequence[Node], Requested]:
         if found := self._read(NODES, SUMS):
             return packed.nodes(found[0]), packed.sums(found[1])

@@ -1,5 +1,6 @@
 """Deals the features out to trials."""
 
+import os
 from collections import Counter
 from random import Random
 
@@ -7,6 +8,7 @@ from tests.support.differential.feature import Feature, Role
 from tests.support.differential.features import admission, kinds, nodes, priority, topology, volumes
 from tests.support.differential.trial import Trial
 
+SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
 FEATURES = [
     value
     for module in (admission, kinds, nodes, priority, topology, volumes)

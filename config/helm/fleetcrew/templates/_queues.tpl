@@ -1,6 +1,6 @@
 {{/* Every queue but calls, with commas. KEDA needs the names, so the chart must know them. */}}
 {{- define "fleetcrew.jobQueues" -}}
-status,estimate,interpret,evict,hints,provision,fit,usage,check,celery
+status,estimate,interpret,evict,hints,provision,fit,usage,check,drill,consolidate,celery
 {{- end }}
 
 {{/* The queues that a pool names, with commas, and with `jobs` spelt out. */}}

@@ -1,0 +1,1 @@
+"""Loses nodes, or a whole cluster, on paper."""
