@@ -15,7 +15,9 @@ def scope_options(command: F) -> F:
         click.option("--cluster", metavar="NAME", help="The same as CLUSTER."),
         click.option("--all-clusters", is_flag=True, help="The whole fleet."),
         click.option(
-            "--action", type=click.Choice(["evict", "launch", "bind"]), help="Default: all."
+            "--action",
+            type=click.Choice(["evict", "launch", "bind", "drain"]),
+            help="Default: all.",
         ),
         options.gateway,
         options.output("table", "json", "yaml"),

@@ -25,6 +25,7 @@ _MANY_MACHINES, _HASTY_ROUNDS = 100, 3
 # Luck in rounding moves a small plan's price by percents, and another try at one is cheap.
 _FEW_GROUPS, _TRIES = 20, 3
 _PATIENCE = 4
+_HASTY_EFFORT = 0.1
 _KEPT_PER_GROUP, _KEPT_ANYWAY = 3, 100
 # Each machine is filled once for each of these spreads of the pods' values. Fillings that are
 # alike teach the program little, so it needs far fewer rounds with wide spreads.
@@ -81,14 +82,18 @@ class Sizes:
         return np.where(holds.any(axis=1), holds.argmax(axis=1), -1)
 
 
-def pack(sizes: Sizes, counts: Vector) -> list[Column]:
+def hastily(sizes: Sizes, counts: Vector) -> list[Column]:
+    return pack(sizes, counts, _HASTY_EFFORT)
+
+
+def pack(sizes: Sizes, counts: Vector, effort: float = 1) -> list[Column]:
     useful = _undominated(sizes)
     parts = -(-len(counts) // _MAX_GROUPS)
     bought = []
     for part in range(parts):
         groups = np.arange(part, len(counts), parts)
         for machine, pods in _best_try(
-            sizes.of(groups, np.array(useful)), counts[groups], effort=1 / parts
+            sizes.of(groups, np.array(useful)), counts[groups], effort=effort / parts
         ):
             whole = np.zeros_like(counts)
             whole[groups] = pods

@@ -41,6 +41,7 @@ class Budget(Value, frozen=True):
 
 
 class _Disruption(Value, frozen=True):
+    consolidation_policy: str = ""
     consolidate_after: str = "5m"
     budgets: tuple[Budget, ...] = ()
 

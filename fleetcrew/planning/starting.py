@@ -29,19 +29,24 @@ def is_of_every_start(taint_key: str) -> bool:
     return taint_key in _PASSING_TAINTS or taint_key.startswith("readiness.k8s.io/")
 
 
+def unregistered_claims(view: ClusterView) -> list[Node]:
+    registered = {node.spec.provider_id for node in view.nodes} - {""}
+    return [claim for claim in view.node_claims if claim.status.provider_id not in registered]
+
+
+def is_starting(node: Node, now: float | None) -> bool:
+    return POOL in node.labels and node.labels.get(INITIALIZED) != "true" and _is_young(node, now)
+
+
 def as_started(view: ClusterView, offers: Offers, now: float | None) -> ClusterView:
     """Young NodeClaims become nodes. Those that stay take no pods, but count towards limits."""
-    registered = {node.spec.provider_id for node in view.nodes} - {""}
     in_flight = [
         _started(_with_labels(claim, {HOSTNAME: claim.name}), offers)
-        for claim in view.node_claims
-        if claim.status.provider_id not in registered
+        for claim in unregistered_claims(view)
     ]
     arriving = [claim for claim in in_flight if _is_young(claim, now) and not claim.is_leaving]
     unfinished = {
-        node.name: _started(node, offers)
-        for node in view.nodes
-        if POOL in node.labels and node.labels.get(INITIALIZED) != "true" and _is_young(node, now)
+        node.name: _started(node, offers) for node in view.nodes if is_starting(node, now)
     }
     nodes = [unfinished.get(node.name, node) for node in view.nodes]
     return dataclasses.replace(

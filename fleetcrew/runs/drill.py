@@ -34,7 +34,7 @@ def _of_nodes(request: DrillRequest, context: Context) -> DrillResult:
     from fleetcrew.jobs.drill import decision  # loads numpy and HiGHS
 
     cluster = Growable.read(request, context, request.instance_types)
-    source, view = cluster.source, cluster.as_read
+    source, view = cluster.source, cluster.view
     lost = losses.of(request, view.nodes, prices.group_label(request, context))
     facts = decision.Facts(
         view=view.without_plans(),
@@ -58,7 +58,7 @@ def _of_cluster(request: DrillRequest, context: Context) -> DrillResult:
     def read(name: str) -> "Target":
         there = request.model_copy(update={"cluster": name})
         other = Growable.read(there, context, request.instance_types)
-        return moving.Target(name, other.as_read.without_plans(), other.offers, other.options)
+        return moving.Target(name, other.view.without_plans(), other.offers, other.options)
 
     others = across.read(request, context, read)
     nodes, pods, owners, of_age = _last_seen(context.open(request))

@@ -230,14 +230,15 @@ def run(request: EvictRequest, context: Context) -> EvictResult:
     return plan(survey, {}, now, request.budget_remaining)
 
 
+TO_EVICT = [
+    Permission("create", "", "pods/eviction"),
+    *(Permission(verb, "events.k8s.io", "events") for verb in ("create", "list")),
+]
+
+
 def _permissions(cluster: Cluster | None) -> list[Permission]:
-    allowed = set(cluster.allow if cluster else ())
-    needed = []
-    if allowed & {"evict", "dryRun"}:
-        needed.append(Permission("create", "", "pods/eviction"))
-    if "evict" in allowed:
-        needed += [Permission(verb, "events.k8s.io", "events") for verb in ("create", "list")]
-    return needed
+    allowed = cluster.allow if cluster else ()
+    return TO_EVICT if "evict" in allowed else TO_EVICT[:1] if "dryRun" in allowed else []
 
 
 _READS = (NODE, POD, PDB, samples.NODE_METRICS, samples.POD_METRICS, NODE_SLO, samples.KOORDINATOR)

@@ -29,6 +29,7 @@ SUMMARIES = {
     "usage": "Show who holds the room of a cluster, and what it costs.",
     "check": "Tell whether a whole release would run, and what it lacks.",
     "drill": "Lose a zone, a node group or a cluster on paper.",
+    "consolidate": "Plan cheaper nodes for the pods that run, and drain towards them.",
 }
 NAMES = tuple(SUMMARIES)
 

@@ -40,7 +40,7 @@ def _check_zone(name: str) -> None:
 
 
 class MaintenanceWindow(Model):
-    actions: Annotated[list[Literal["evict", "launch", "bind"]], Field(min_length=1)]
+    actions: Annotated[list[Literal["evict", "launch", "bind", "drain"]], Field(min_length=1)]
     schedule: Annotated[str, checked(_check_schedule)]
     duration: Annotated[str, checked(times.span_seconds)]
     time_zone: Annotated[str, checked(_check_zone)] = "UTC"

@@ -118,7 +118,7 @@ class Cluster(Model):
     in_cluster: bool = False
     snapshot: FilePath | None = None
     labels: dict[str, str] = {}
-    allow: list[Literal["evict", "launch", "bind", "dryRun"]] = []
+    allow: list[Literal["evict", "launch", "bind", "drain", "dryRun"]] = []
     maintenance_windows: list[MaintenanceWindow] = []
     instance_types: FilePath | None = None
     rates: Rates | None = None
@@ -141,6 +141,8 @@ class Cluster(Model):
 
     @pydantic.model_validator(mode="after")
     def _suits_its_provider(self) -> Self:
+        if "drain" in self.allow and not (self.provider and "launch" in self.allow):
+            raise ValueError("drain in `allow` needs launch there too, and a `provider`")
         if self.provider is None:
             return self
         if self.snapshot:

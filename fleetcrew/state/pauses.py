@@ -11,7 +11,7 @@ from fleetcrew.queue.scripting import Script, milliseconds
 from fleetcrew.settings import Cluster, Settings
 from fleetcrew.state import clock
 
-Action = Literal["evict", "launch", "bind"]
+Action = Literal["evict", "launch", "bind", "drain"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 
 KEY = "fleetcrew:pauses"  # one field per cluster and action, so it needs no expiry

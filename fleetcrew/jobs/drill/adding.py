@@ -23,9 +23,9 @@ from fleetcrew.scheduling.layout import Layout
 from fleetcrew.scheduling.obstacle import Obstacle
 from fleetcrew.scheduling.options import Options
 
-# The planner reads every pod of the cluster for each scenario, and takes time for each that it
-# places. A drill may spend so many of both on it; beyond that, nodes are filled one by one.
-_PODS_READ, _PODS_PLANNED = 1_000_000, 20_000
+# The planner reads every pod of the cluster for each scenario, and is slow with thousands of pods
+# that have rules. Beyond these sizes, nodes are filled one by one.
+_PODS_READ, _PODS_PLANNED = 1_000_000, 2000
 _NOTHING_TO_ADD = "no node could be added outside what is lost"
 
 
@@ -41,14 +41,13 @@ class Adding:
     ) -> None:
         self._layout, self._view, self._offers, self._options = layout, view, offers, options
         self._how, self._ordered = how, ordered
-        self._to_read, self._to_plan = _PODS_READ, _PODS_PLANNED
+        self._to_read = _PODS_READ
         self.roughly_priced: list[str] = []
         self.warnings: list[str] = []
 
     def settle(self, loss: Loss, left: Sequence[Pod], outcome: Outcome) -> None:
-        if len(self._view.pods) <= self._to_read and len(left) <= self._to_plan:
+        if len(self._view.pods) <= self._to_read and len(left) <= _PODS_PLANNED:
             self._to_read -= len(self._view.pods)
-            self._to_plan -= len(left)
             self._by_the_planner(loss, left, outcome)
         else:
             self._node_by_node(loss, left, outcome)

@@ -44,7 +44,7 @@ _NOTES = {
     "control": "Losing {} takes half of the control plane or more. The drill assumes that it still "
     "works.",
     "rough": "The new nodes after losing {} were filled one by one, so fewer or cheaper ones may "
-    "do. Ask about one scenario for the planner's answer.",
+    "do.",
 }
 
 

@@ -13,10 +13,12 @@ from fleetcrew.kube.taints import CLUSTER_API_UNINITIALIZED, UNREGISTERED, Taint
 from fleetcrew.model.node import Node
 from fleetcrew.model.pod import Pod
 from fleetcrew.planning import sizing, starting
+from fleetcrew.scheduling.disruption import DO_NOT_DISRUPT
 
 Patch = dict[str, Any]
 
 _CORDONED_AT = "fleetcrew.io/cordoned-at"
+_SPARED_UNTIL = "fleetcrew.io/not-drained-until"
 _CONDEMNED = Taint("fleetcrew.io/removing", effect="NoSchedule")
 
 INITIALIZATION: Patch = {"metadata": {"labels": {INITIALIZED: "true"}}}
@@ -68,7 +70,16 @@ def has_started(node: Node, launch: Launch) -> bool:
 
 def cordoned_at(node: Node) -> float | None:
     """When we cordoned it. The mark is on the Node, so that any later sweep goes on from there."""
-    if (text := node.metadata.annotations.get(_CORDONED_AT)) is None:
+    return _marked_time(node, _CORDONED_AT)
+
+
+def spared_until(node: Node) -> float:
+    """After a drain of it has failed."""
+    return _marked_time(node, _SPARED_UNTIL) or 0
+
+
+def _marked_time(node: Node, annotation: str) -> float | None:
+    if (text := node.metadata.annotations.get(annotation)) is None:
         return None
     try:
         return times.parse(text)
@@ -92,7 +103,7 @@ def is_being_disrupted(node: Node) -> bool:
 def is_protected(node: Node) -> bool:
     """By its annotation, or because someone else has cordoned or is deleting it."""
     annotations = node.metadata.annotations
-    has_opted_out = annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"
+    has_opted_out = annotations.get(DO_NOT_DISRUPT, "false") != "false"
     is_cordoned_by_others = node.spec.unschedulable and _CORDONED_AT not in annotations
     return has_opted_out or is_cordoned_by_others or node.is_leaving
 
@@ -112,6 +123,13 @@ def registration(node: Node, labels: dict[str, str], taints: Iterable[Taint]) ->
 def cordon(now: float) -> Patch:
     mark = {_CORDONED_AT: times.rfc3339(now, precision="milliseconds")}
     return {"metadata": {"annotations": mark}, "spec": {"unschedulable": True}}
+
+
+def release(node: Node, until: float) -> Patch:
+    """From a drain: without our cordon, and spared until then, if that is not 0."""
+    patch = UNCORDON if cordoned_at(node) is not None else {"metadata": {"annotations": {}}}
+    spared = {_SPARED_UNTIL: times.rfc3339(until)} if until else {}
+    return patch | {"metadata": {"annotations": patch["metadata"]["annotations"] | spared}}
 
 
 def condemnation(node: Node) -> Patch:

@@ -1,0 +1,1 @@
+"""Plans cheaper nodes for the pods that run, and says what a drain does next."""
