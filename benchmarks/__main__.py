@@ -27,6 +27,7 @@ GROUPS = (
     "lua_pool",
     "numa_search",
     "packing",
+    "consolidation",
     "footprint",
 )
 

@@ -79,7 +79,7 @@ class Workload:
     def request(self) -> dict[str, Any]:
         agents = [_daemon_set(name, size, {}) for name, size in _AGENTS_EVERYWHERE.items()]
         agents += [_daemon_set(n, s, {_HAS_GPU: "true"}) for n, s in _AGENTS_BESIDE_GPUS.items()]
-        pods = [_pod(name, shape) for name, shape in self.pods.items()]
+        pods = [pod_object(name, shape) for name, shape in self.pods.items()]
         return {
             "objects": [provision.pool(), *agents, *pods],
             "instanceTypes": [_instance_type(machine) for machine in self.machines],
@@ -146,7 +146,7 @@ def _instance_type(machine: Machine) -> dict[str, Any]:
     }
 
 
-def _pod(name: str, shape: Shape) -> dict[str, Any]:
+def pod_object(name: str, shape: Shape) -> dict[str, Any]:
     selector = {_ARCHITECTURE: shape.architecture} if shape.architecture else {}
     spec, app = {"nodeSelector": selector}, shape.spread_as
     if not app:
@@ -155,6 +155,13 @@ def _pod(name: str, shape: Shape) -> dict[str, Any]:
     if shape.keeps_apart:
         spec |= placing.apart(placing.term(provision.HOSTNAME, app))
     return placing.labelled(name, app, spec=spec, **shape.size.requests())
+
+
+def node_object(name: str, machine: Machine, zone: str) -> dict[str, Any]:
+    labels = {_ARCHITECTURE: machine.architecture, "node.kubernetes.io/instance-type": machine.name}
+    labels |= {_HAS_GPU: "true"} if machine.capacity.gpus else {}
+    size = machine.allocatable.requests() | {"pods": str(machine.allocatable.pods)}
+    return placing.host(name, zone, labels, **size)
 
 
 def _daemon_set(name: str, size: Size, selector: dict[str, str]) -> dict[str, Any]:

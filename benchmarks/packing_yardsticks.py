@@ -30,7 +30,7 @@ def checked_price(workload: Workload, plan: dict[str, Any]) -> float:
         machine, pods = machines[node["instanceType"]], [shapes[name] for name in node["pods"]]
         if not all(pod.runs_on(machine) for pod in pods):
             raise InvalidPlanError(f"a {machine.name} has a pod of another architecture")
-        if not _holds(machine.room, _total(*(pod.size for pod in pods))):
+        if not holds(machine.room, total(*(pod.size for pod in pods))):
             raise InvalidPlanError(f"a {machine.name} is overfull")
         if any(count > 1 for pod, count in Counter(pods).items() if pod.keeps_apart):
             raise InvalidPlanError(f"a {machine.name} has pods that must keep apart")
@@ -45,11 +45,11 @@ def checked_price(workload: Workload, plan: dict[str, Any]) -> float:
     return price
 
 
-def _total(*sizes: Size) -> Size:
+def total(*sizes: Size) -> Size:
     return Size(*map(sum, zip(*sizes, strict=True)))
 
 
-def _holds(room: Size, load: Size) -> bool:
+def holds(room: Size, load: Size) -> bool:
     return (
         load.millicpus <= room.millicpus
         and load.mebibytes <= room.mebibytes
@@ -66,8 +66,8 @@ class _OpenNode:
     pods: list[str]
 
     def take(self, name: str, shape: Shape) -> bool:
-        load = _total(self.load, shape.size)
-        options = [(m, room) for m, room in self.options if _holds(room, load) and shape.runs_on(m)]
+        load = total(self.load, shape.size)
+        options = [(m, room) for m, room in self.options if holds(room, load) and shape.runs_on(m)]
         if options:
             self.options, self.load = options, load
             self.pods.append(f"default/{name}")
@@ -118,7 +118,7 @@ def lower_bound(workload: Workload) -> float:
     limits = []
     for machine in workload.machines:
         room = machine.room
-        fits = np.array([s.runs_on(machine) and _holds(room, s.size) for s in counts])
+        fits = np.array([s.runs_on(machine) and holds(room, s.size) for s in counts])
         first = program.getNumCol()
         for shape in np.flatnonzero(fits):
             program.addCol(0, 0, highspy.kHighsInf, 1, [shape], [1])

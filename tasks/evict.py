@@ -22,7 +22,6 @@ from fleetcrew.jobs.evict.result import (
     Pending,
 )
 from fleetcrew.runs import evict
-from fleetcrew.state import audit
 from fleetcrew.state.evictions import Evictions, JournalEntry, Stage
 from fleetcrew.state.gate import Gate
 
@@ -38,12 +37,12 @@ _OBJECTIONS = {
     "lease": "the node's lease was lost",
     "stale": "its sample has expired meanwhile",
 }
-_RECORDED: dict[Outcome, tuple[Stage, str]] = {
-    Outcome.ACCEPTED: ("accepted", "Evicted"),
-    Outcome.GONE: ("gone", "AlreadyGone"),
-    Outcome.REFUSED: ("refused", "Refused"),
-    Outcome.THROTTLED: ("refused", "Throttled"),
-    Outcome.UNCERTAIN: ("open", audit.UNKNOWN),
+_STAGES: dict[Outcome, Stage] = {
+    Outcome.ACCEPTED: "accepted",
+    Outcome.GONE: "gone",
+    Outcome.REFUSED: "refused",
+    Outcome.THROTTLED: "refused",
+    Outcome.UNCERTAIN: "open",
 }
 
 log = structlog.get_logger(__name__)
@@ -199,7 +198,7 @@ class _Round:
 
     def _record(self, entry: JournalEntry, answer: Answer) -> Stage:
         """The journal comes last: while it says `open`, a later try does the rest again."""
-        stage, outcome = _RECORDED[answer.outcome]
+        stage, outcome = _STAGES[answer.outcome], api.AUDITED[answer.outcome]
         self._gate.record(entry.write, answer.reason or outcome, answer.message)
         if stage != "open":
             self._shared.settle(entry, stage)

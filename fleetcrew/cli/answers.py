@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from fleetcrew.cli import display, spreadsheet, terminal
 from fleetcrew.cli.display import styled
 from fleetcrew.cli.target import Target
+from fleetcrew.jobs.consolidate.result import ConsolidateResult
 from fleetcrew.jobs.provision.result import ProvisionResult
 from fleetcrew.jobs.request import Result
 from fleetcrew.jobs.result import FleetResult, FleetRow, Record
@@ -113,7 +114,7 @@ def show_warnings(warnings: Sequence[str]) -> None:
 
 
 def exit_if_faulty(answer: Answer[Any]) -> None:
-    if answer.shape not in (StatusResult, ProvisionResult):
+    if answer.shape not in (StatusResult, ProvisionResult, ConsolidateResult):
         # The other results hold no fault, and some are too large to decode for nothing.
         answer = Answer(Record, answer.written)
     if any(map(_fault, answer.rows)):
@@ -128,6 +129,8 @@ def _fault(row: FleetRow[T]) -> Fault | None:
         case ProvisionResult(ordered=launches):
             error = next((each.error for each in launches if each.has_failed), None)
             return Fault(error.code, error.message) if error else None
+        case ConsolidateResult(drains=[*_, last]) if last.outcome == "Stopped":
+            return Fault("DrainStopped", last.message)
     return Fault(row.error.code, row.error.message) if row.error else None
 
 

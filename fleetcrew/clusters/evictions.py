@@ -35,6 +35,16 @@ class Outcome(enum.Enum):
     """It may have been evicted, or may yet be."""
 
 
+AUDITED = {
+    Outcome.ACCEPTED: "Evicted",
+    Outcome.GONE: "AlreadyGone",
+    Outcome.REFUSED: "Refused",
+    Outcome.THROTTLED: "Throttled",
+    Outcome.UNCERTAIN: "Unknown",
+}
+"""What the audit trail calls each."""
+
+
 class Answer(NamedTuple):
     outcome: Outcome
     reason: str = ""

@@ -47,14 +47,16 @@ def read(request: ConsolidateRequest, context: Context) -> "Facts":
     return Facts(keeping=keeping, offers=cluster.offers, book=book, options=cluster.options)
 
 
-def plan(facts: "Facts", context: Context, **of_a_step: int) -> "Planned":
+def plan(
+    facts: "Facts", context: Context, nodes_a_step: float = math.inf, pods_a_step: float = math.inf
+) -> "Planned":
     from fleetcrew.jobs.consolidate import decision
     from fleetcrew.planning.repacking.search import Limits
 
     most = facts.keeping.request.max_evictions
     return decision.decide(
         facts,
-        Limits(math.inf if most is None else most, **of_a_step),
+        Limits(math.inf if most is None else most, nodes_a_step, pods_a_step),
         list(_warnings(facts, context)),
         lambda steps: context.progress(f"Found {steps:,} steps"),
     )

@@ -20,7 +20,7 @@ _BUDGET = "fleetcrew:evict:budget"
 _LEASE_SECONDS = 60
 _KEPT_SECONDS = 24 * 3600
 
-_guard = gate.guard("eviction")
+_guard = gate.guard("fleet_budget", "eviction")
 
 Stage = Literal["open", "accepted", "gone", "refused"]
 
@@ -103,6 +103,15 @@ class Evictions:
 
         if slots:
             until_it_works(store)
+
+    def slot_for(self, uid: str) -> dict[str, Any]:
+        """What another guard needs in order to take a slot of the budget."""
+        window_ms = milliseconds(self._settings.eviction_budget_window_seconds)
+        budget = self._settings.eviction_budget
+        return {"slots": _BUDGET, "uid": uid, "budget": budget, "window_ms": window_ms}
+
+    def give_slot_back(self, uid: str) -> None:
+        until_it_works(lambda: self._client.zrem(_BUDGET, uid))
 
     def journal(self) -> Journal:
         journal = Journal({}, defaultdict(list))

@@ -26,9 +26,9 @@ log = structlog.get_logger(__name__)
 _check = Script("admit", package=__package__)
 
 
-def guard(name: str) -> Script:
+def guard(*names: str) -> Script:
     """The gate with an action's own script, which defines `guard()`. See scripts/admit.lua."""
-    return Script("admit", uses=(name,), package=__package__)
+    return Script("admit", uses=names, package=__package__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +57,8 @@ class Gate:
     """Whether it admits writes to a cluster that has left the fleet."""
     heeds_windows: bool = True
     """False for writes that finish what was begun while a maintenance window was open."""
+    undoes: bool = False
+    """True for the write that lifts a drain's cordon. Nothing stops it, since it ends a harm."""
 
     def check(self) -> None:
         """Raise Forbidden, Paused or Cancelled. Enough for a dry run, which leaves no trail."""
@@ -86,6 +88,8 @@ class Gate:
         gate = more | {"job": self.job, "pauses": pauses.KEY, "pause_fields": self._pause_fields}
 
         def attempt() -> Any:
+            if self.undoes:
+                return script(self.client, *values, gate=gate | {"undoes": True}, **options)
             current = self._as_of_now()  # the settings may change while Redis is away
             current._check_settings()
             return script(self.client, *values, gate=gate | current._window_limit(), **options)
@@ -144,11 +148,16 @@ class Gate:
             )
             raise JobError(message, "Forbidden")
         for pause in pauses.in_settings(self.settings):
-            raise self._paused(pause)
+            if pause.action == self.action:
+                raise self._paused(pause)
 
     @property
     def _pause_fields(self) -> list[str]:
-        return [pauses.field(scope, self.action) for scope in (None, self.cluster.name)]
+        # A drain evicts and launches, so a pause of either stops it too.
+        actions = ("drain", "evict", "launch") if self.action == "drain" else (self.action,)
+        return [
+            pauses.field(scope, each) for each in actions for scope in (None, self.cluster.name)
+        ]
 
     def _paused(self, pause: Pause) -> JobError:
         why = f" ({pause.reason})" if pause.reason else ""
@@ -159,7 +168,7 @@ class Gate:
         )
         where = pause.cluster or "the fleet"
         until = f" until {pause.until}" if pause.until else ""
-        message = f"{self.action} is paused in {where}{until} by {pause.by}{why}{hint}"
+        message = f"{pause.action} is paused in {where}{until} by {pause.by}{why}{hint}"
         return JobError(message, "Paused")
 
     def _entry_id(self, write: Write) -> str:

@@ -125,7 +125,15 @@ class Launches:
 
     def admit(self, through: Gate, write: Write) -> None:
         if through.admit(write, _guard, key=self._key, holder=self._holder.token):
-            raise _lease_lost()
+            raise LeaseLostError
+
+    def set_as_holder(self, key: str, value: object, kept_seconds: float) -> None:
+        self._as_holder("set", value, name=key, kept_ms=milliseconds(kept_seconds))
+
+    @property
+    def lease(self) -> dict[str, str]:
+        """What another guard needs in order to check it."""
+        return {"lease": self._key["lease"], "holder": self._holder.token}
 
     def empty_since(self, uids: Sequence[str], now: float, kept_seconds: float) -> dict[str, float]:
         """Remember that just these nodes are empty. After a gap in the watch, count anew."""
@@ -142,7 +150,7 @@ class Launches:
 
     def _as_holder(self, operation: str, *values: Any, **options: Any) -> Any:
         if not (answer := self._call(operation, *values, holder=self._holder.token, **options)):
-            raise _lease_lost()
+            raise LeaseLostError
         return answer
 
     def _call(self, operation: str, *values: Any, **options: Any) -> Any:
@@ -163,5 +171,6 @@ def _standing(answer: object, otherwise: Launch) -> Launch:
     return _decoded(answer) if isinstance(answer, bytes) else otherwise
 
 
-def _lease_lost() -> JobError:
-    return JobError("the planner's lease ran out; send the job again", "Timeout")
+class LeaseLostError(JobError):
+    def __init__(self) -> None:
+        super().__init__("the planner's lease ran out; send the job again", "Timeout")

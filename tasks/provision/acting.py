@@ -36,7 +36,7 @@ def register_stray(launcher: Launcher, stray: Stray) -> None:
     )
     try:
         with launcher.writing(node.name, node.metadata.uid, "its provider made it", "Registered"):
-            _patch(launcher, node, nodes.registration(node, labels, like.taints if like else ()))
+            patch(launcher, node, nodes.registration(node, labels, like.taints if like else ()))
     except ProviderError as error:
         log.warning("node.not_registered", node=node.name, cause=str(error))
 
@@ -48,18 +48,18 @@ def _change_node(launcher: Launcher, launch: Launch, action: Action, node: Node)
             with launcher.writing(name, uid, own, "Registered"):
                 launcher.provider.confirm(launch.id)
                 changes = nodes.registration(node, launch.labels_at_registration, launch.taints)
-                if nodes.launch_id(node := _patch(launcher, node, changes)) != launch.id:
+                if nodes.launch_id(node := patch(launcher, node, changes)) != launch.id:
                     raise FatalError("an admission webhook has taken our label off")
                 return node
         case Action.INITIALIZE:
             with launcher.writing(name, uid, own, "Initialized"):
-                return _patch(launcher, node, nodes.INITIALIZATION)
+                return patch(launcher, node, nodes.INITIALIZATION)
         case Action.CORDON:
             with launcher.writing(name, uid, "it is empty", "Cordoned"):
-                return _patch(launcher, node, nodes.cordon(launcher.launches.now()))
+                return patch(launcher, node, nodes.cordon(launcher.launches.now()))
         case Action.UNCORDON:
             with launcher.writing(name, uid, "it is needed after all", "Uncordoned"):
-                return _patch(launcher, node, nodes.UNCORDON)
+                return patch(launcher, node, nodes.UNCORDON)
         case Action.CONDEMN:
             return _condemn(launcher, launch, node)
     if not launcher.provider.deletes_nodes:
@@ -79,7 +79,7 @@ def _condemn(launcher: Launcher, launch: Launch, node: Node) -> Node | None:
         _require_no_work(launcher, node)
         if is_tainted:
             launcher.provider.require_removable(launch.id)
-            return _patch(launcher, node, nodes.condemnation(node))
+            return patch(launcher, node, nodes.condemnation(node))
         _delete_node(launcher, node)
     return None
 
@@ -114,7 +114,7 @@ def _require_no_work(launcher: Launcher, node: Node) -> None:
         raise FatalError("a pod has come to the node meanwhile")
 
 
-def _patch(launcher: Launcher, node: Node, changes: nodes.Patch) -> Node:
+def patch(launcher: Launcher, node: Node, changes: nodes.Patch) -> Node:
     """Only of the version that was read."""
     version = {"resourceVersion": node.metadata.resource_version}
     body = changes | {"metadata": changes["metadata"] | version}

@@ -82,7 +82,8 @@ def _create(launcher: Launcher, gate: Gate, launch_id: str) -> Launch | None:
     if (launch := shared.get(launch_id)) is None or launch.state != "Planned":
         return launch
     was_tried = shared.is_reserved(launch_id)
-    reason = f"pending pods need {launch.offering} in the pool {launch.pool}"
+    need = "a drain needs" if launch.is_for_drain else "pending pods need"
+    reason = f"{need} {launch.offering} in the pool {launch.pool}"
     write = Write(kind="Node", namespace="", name=launch.name, uid=launch.id, reason=reason)
     try:
         objection = shared.admit_create(gate, write, launch)
@@ -111,7 +112,8 @@ def _refused(
     launcher.blame(launch, [Strike("offering", launch.offering, f"a create failed: {error}")])
     failed = _fail(launcher, launch, error.code, str(error), was_tried=was_tried)
     # Any other cause, such as a wrong login, may fail every offering. The sweep sets that pace.
-    if isinstance(error, InsufficientCapacityError) and not _is_cancelled(gate):
+    is_sold_out = isinstance(error, InsufficientCapacityError)
+    if is_sold_out and not (launch.is_for_drain or _is_cancelled(gate)):
         launcher.plan_again("Launch", gate.sender)
     return failed
 

@@ -17,7 +17,7 @@ from fleetcrew.queue import intake
 from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs.offers import provider_of
 from fleetcrew.state import audit, launch_calls, set_aside, windows
-from fleetcrew.state.gate import Write
+from fleetcrew.state.gate import Gate, Write
 from fleetcrew.state.launches import Launches
 
 from .. import base
@@ -62,11 +62,13 @@ class Launcher:
             self.launches.release_lease()
 
     @contextlib.contextmanager
-    def writing(self, name: str, uid: str, reason: str, outcome: str) -> Iterator[None]:
+    def writing(
+        self, name: str, uid: str, reason: str, outcome: str, through: Gate | None = None
+    ) -> Iterator[None]:
         """One write under the lease, through the gate."""
         write = Write(kind="Node", namespace="", name=name, uid=uid, reason=reason)
         # One sweep may write to a node more than once, and each write has its own entry.
-        gate = dataclasses.replace(self.upkeep_gate, step=outcome)
+        gate = dataclasses.replace(through or self.upkeep_gate, step=outcome)
         self.launches.admit(gate, write)
         try:
             yield

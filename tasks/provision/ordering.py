@@ -2,11 +2,13 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from fleetcrew.jobs.launching import launch
+from fleetcrew.jobs.launching.launch import Launch
 from fleetcrew.jobs.provision.request import ProvisionRequest
 from fleetcrew.jobs.provision.result import LaunchReport, ProvisionResult
 from fleetcrew.queue.channel import Receiver, Sender
@@ -70,9 +72,15 @@ def _order(request: ProvisionRequest, launcher: Launcher) -> Order:
 
 
 def _send(order: Order, launcher: Launcher) -> None:
+    name, batches = fill_channel(order.launches, launcher)
+    launcher.launches.revise(replace(order, channel=name))
+    call_consumers(name, batches, launcher)
+
+
+def fill_channel(launches: Sequence[Launch], launcher: Launcher) -> tuple[str, int]:
     """A try that dies here leaves a channel that closes itself. The next repeats the same ids."""
     job, alike = launcher.job, defaultdict(list)
-    for each in order.launches:
+    for each in launches:
         alike[tuple(each.labels.items())].append(each.id)
     name = f"{launcher.cluster.name}/{uuid.uuid4()}"
     # As long as the planner's lease, so that a slow Redis cannot close it under a living try.
@@ -81,9 +89,12 @@ def _send(order: Order, launcher: Launcher) -> None:
     for number, ids in enumerate(alike.values()):
         channel.send(str(number), {"job": job.id, "sender": job.sender, "launches": ids})
     channel.close()
-    launcher.launches.revise(replace(order, channel=name))
-    for _ in range(min(len(alike) + 1, _MAX_CONSUMERS)):
-        launcher.call(name)
+    return name, len(alike)
+
+
+def call_consumers(channel: str, batches: int, launcher: Launcher) -> None:
+    for _ in range(min(batches + 1, _MAX_CONSUMERS)):
+        launcher.call(channel)
 
 
 def _outcome(order: Order, launcher: Launcher) -> ProvisionResult:

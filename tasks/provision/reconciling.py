@@ -20,7 +20,7 @@ from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL, NodePool
 from fleetcrew.providers.base import ProviderError
 from fleetcrew.runs.offers import catalog_of
-from fleetcrew.state import set_aside
+from fleetcrew.state import drains, set_aside
 
 from . import acting
 from .launcher import Launcher
@@ -34,7 +34,7 @@ def reconcile(launcher: Launcher, *, will_buy: bool) -> None:
     A view that lags can only show that there is nothing to do. No step is taken from it.
     """
     shared = launcher.launches
-    now, launches, machines = shared.now(), shared.all(), _machines(launcher)
+    now, launches, machines = shared.now(), shared.all(), machines_of(launcher)
     if not (launches or machines or will_buy):
         return
     set_aside.forget_old(launcher.job.redis, launcher.cluster.name, now)
@@ -85,7 +85,7 @@ def _is_anything_due(
 
 def knows_every_machine(launcher: Launcher) -> bool:
     """False after Redis has gone back in time, when a limit would be held against too few."""
-    ours = [m for m in _machines(launcher) if m.is_of_this_cluster and not m.is_gone]
+    ours = [m for m in machines_of(launcher) if m.is_of_this_cluster and not m.is_gone]
     shared = launcher.launches
     counted = {
         each.id
@@ -119,7 +119,7 @@ def _catalog(launcher: Launcher) -> list[InstanceType]:
         return []
 
 
-def _machines(launcher: Launcher) -> list[Machine]:
+def machines_of(launcher: Launcher) -> list[Machine]:
     try:
         return launcher.provider.machines()
     except ProviderError as error:
@@ -138,7 +138,10 @@ def _facts(
     )
     gap = 2 * settings.sweep_seconds + job_seconds
     empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
+    drain = drains.stored(launcher.job.redis, launcher.cluster.name)
     for launch, facts in inventory.facts(launches, timeouts, empty_since):
+        if drain and drain.holds(launch):
+            facts = dataclasses.replace(facts, is_held=True)
         if facts.may_disrupt and launcher.upkeep_gate.is_outside_windows():
             facts = dataclasses.replace(facts, may_disrupt=False)
         yield launch, facts

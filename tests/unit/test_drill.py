@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -227,9 +228,9 @@ def test_a_question_without_a_meaning_is_refused(request_, cause):
 
 
 @settings(max_examples=60)
-@given(st.randoms(use_true_random=False), st.sampled_from(["Failure", "Removal", "Drain"]))
-def test_each_scenario_is_the_same_as_if_it_were_asked_alone(dice, how):
-    objects = random_clusters.draw(dice).objects()
+@given(st.integers(0, 10**6), st.sampled_from(["Failure", "Removal", "Drain"]))
+def test_each_scenario_is_the_same_as_if_it_were_asked_alone(seed, how):
+    objects = random_clusters.draw(random.Random(seed)).objects()
 
     for each in drill(*objects, each="node", how=how)["scenarios"]:
         alone = scenario(*objects, lose={"nodes": [each["name"].split()[1]]}, how=how)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from fleetcrew.gateway.page.words import first_lines, some
 from fleetcrew.jobs.check.result import CheckResult
+from fleetcrew.jobs.consolidate import wording as of_savings
+from fleetcrew.jobs.consolidate.result import ConsolidateResult
 from fleetcrew.jobs.drill import wording
 from fleetcrew.jobs.drill.result import DrillResult
 from fleetcrew.jobs.estimate.result import EstimateResult
@@ -300,6 +302,17 @@ def _drill(result: DrillResult) -> Explanation:
     return Explanation(headline, lines, _OF_DRILL[result.verdict])
 
 
+def _consolidate(result: ConsolidateResult) -> Explanation:
+    drains = result.drains or []
+    lines = [
+        *first_lines([of_savings.of_drain(each) for each in drains]),
+        *([f"Kept: {_tally(each.reason for each in result.kept)}."] if result.kept else []),
+        *first_lines(result.warnings),
+    ]
+    concern = "drain stopped" if any(each.outcome == "Stopped" for each in drains) else ""
+    return Explanation(of_savings.headline(result), lines, concern)
+
+
 def _usage(result: UsageResult) -> Explanation:
     def hourly(price: float | None) -> str:
         return money.hourly(price, result.price_source, result.currency)
@@ -328,4 +341,5 @@ BY_KIND: dict[str, tuple[type[Record], Callable[[Any], Explanation]]] = {
     "usage": (UsageResult, _usage),
     "check": (CheckResult, _check),
     "drill": (DrillResult, _drill),
+    "consolidate": (ConsolidateResult, _consolidate),
 }

@@ -26,7 +26,7 @@ from fleetcrew.planning.repacking.search import Limits, Search
 from fleetcrew.scheduling.layout import Layout
 from fleetcrew.scheduling.options import Options
 
-_CUT_SHORT = "The cluster is large, so not every node was tried. More could be saved."
+_CUT_SHORT = "The cluster is large, so the search was cut short. A little more could be saved."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,8 +90,8 @@ def decide(
     return Planned(result, {name: each.candidate for each, name in names.items()})
 
 
-def would_still_move(keeping: Keeping, options: Options, names: Sequence[str]) -> str | None:
-    """Why the pods of these nodes cannot all move to the others as things stand, if they cannot."""
+def why_not_movable(keeping: Keeping, options: Options, names: Sequence[str]) -> str | None:
+    """None if the other nodes, as they stand, take all the pods of these."""
     layout = Layout(keeping.view, options, (p for p in keeping.view.pods if p.node in names))
     pods = list(layout.place_of)
     if stay := keeping.why_pods_stay(pods) or _unmodelled(pods, layout):

@@ -1,7 +1,7 @@
 """Why a node stays, whatever it costs. The first rule that has a reason gives it."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from fleetcrew.model.node import Node
 from fleetcrew.model.owners import Owners, WorkloadName
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
-from fleetcrew.planning import starting
+from fleetcrew.planning import budgets, starting
 from fleetcrew.planning.pools import NodePool
 from fleetcrew.scheduling import disruption
 from fleetcrew.scheduling.disruption import Budgets
@@ -28,10 +28,6 @@ _DISPOSABLE_VOLUMES = f"{disruption.SAFE_TO_EVICT}-local-volumes"
 class Stay(NamedTuple):
     reason: KeptReason
     message: str
-
-
-def ready_pods(pods: Sequence[Pod], owners: Owners) -> Counter[WorkloadName]:
-    return Counter(owners.workload_of(pod) for pod in pods if pod.is_ready and not pod.deleted_at)
 
 
 def opt_out(node: Node) -> Stay | None:
@@ -82,8 +78,17 @@ class Keeping:
         )
 
     def why_pods_stay(self, pods: Sequence[Pod]) -> Stay | None:
-        rules = (self._of_pod, self._of_budgets, self._of_only_replica)
+        rules = (self._of_pod, self._of_budgets, self._of_only_replica, self._of_pending_kin)
         return next(filter(None, (rule(pod) for rule in rules for pod in pods)), None)
+
+    def may_disrupt(self, pool: str, besides: Collection[str] = ()) -> int:
+        """How many more of a pool's nodes its budgets let a drain take now."""
+        if pool not in self.pools or not self.pools[pool].is_opted_in:
+            return 0
+        counted = self._counted_in[pool]
+        disrupted = {node.name for node in counted if launched.is_being_disrupted(node)}
+        allowed = budgets.allowed(self.pools[pool], "Underutilized", len(counted), self.now or 0)
+        return allowed - len(disrupted.difference(besides))
 
     def _reasons(self, node: Node, pods: Sequence[Pod]) -> Iterator[Stay | None]:
         if node_origin.is_control_plane(node):
@@ -93,6 +98,8 @@ class Keeping:
         yield opt_out(node)
         if pool := self.pools.get(node.labels.get(POOL, "")):
             yield self._of_pool(pool, node, pods)
+        if self.request.writes and pool and self.may_disrupt(pool.name) < 1:
+            yield Stay("PoolPolicy", f"the budgets of the NodePool {pool.name} allow no drain now")
         if self.request.writes and launched.spared_until(node) > (self.now or 0):
             until = times.rfc3339(launched.spared_until(node))
             yield Stay("RecentlyFailed", f"a drain of it failed, so it is left alone until {until}")
@@ -131,10 +138,39 @@ class Keeping:
     def _of_only_replica(self, pod: Pod) -> Stay | None:
         if not self.request.writes or self.request.evict_only_replicas:
             return None
-        if pod.is_ready and self._ready[workload := self.owners.workload_of(pod)] < 2:
+        if pod.is_ready and len(self.ready[workload := self.owners.workload_of(pod)]) < 2:
             return Stay("OnlyReplica", f"{pod.full_name} is the only ready pod of {workload}")
         return None
 
+    def _of_pending_kin(self, pod: Pod) -> Stay | None:
+        if self.request.writes and (workload := self.owners.workload_of(pod)) in self.unschedulable:
+            return Stay("NoRoom", f"{workload} has a pod that no node takes")
+        return None
+
     @cached_property
-    def _ready(self) -> Counter[WorkloadName]:
-        return ready_pods(self.view.pods, self.owners)
+    def ready(self) -> Mapping[WorkloadName, set[str]]:
+        """The uids of each workload's ready pods, on nodes that are up."""
+        found = defaultdict[WorkloadName, set[str]](set)
+        for node in (each for each in self.view.nodes if not each.is_down):
+            for pod in self.pods_on[node.name]:
+                if pod.is_ready and not pod.deleted_at:
+                    found[self.owners.workload_of(pod)].add(pod.uid)
+        return found
+
+    @cached_property
+    def unschedulable(self) -> set[WorkloadName]:
+        return {self.owners.workload_of(pod) for pod in self.pods_on[""] if pod.awaits_node}
+
+    @cached_property
+    def pods_on(self) -> Mapping[str, list[Pod]]:
+        found = defaultdict[str, list[Pod]](list)
+        for pod in self.view.pods:
+            found[pod.node].append(pod)
+        return found
+
+    @cached_property
+    def _counted_in(self) -> Mapping[str, list[Node]]:
+        found = defaultdict[str, list[Node]](list)
+        for node in filter(launched.counts_for_budgets, self.view.nodes):
+            found[node.labels.get(POOL, "")].append(node)
+        return found

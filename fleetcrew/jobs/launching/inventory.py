@@ -40,9 +40,7 @@ class Inventory:
         for pod in view.pods:
             self._pods_on[pod.node or pod.nominated_node].append(pod)
         self._pending = {pod.full_name: pod for pod in self._pods_on[""] if pod.awaits_node}
-        counted = [
-            n for n in view.nodes if nodes.is_initialized(n) or nodes.cordoned_at(n) is not None
-        ]
+        counted = list(filter(nodes.counts_for_budgets, view.nodes))
         sizes = Counter(node.labels.get(POOL) for node in counted)
         self._disrupted = defaultdict[str, set[str]](set)
         for node in filter(nodes.is_being_disrupted, counted):

@@ -58,6 +58,7 @@ class Launch(Value, frozen=True, kw_only=True):
     """Those that its order puts on nodes that it does not buy. One launch of an order has them."""
     removal: Literal["", "Cordoned", "Deleting"] = ""
     error: LaunchError | None = None
+    is_for_drain: bool = False
 
     @property
     def name(self) -> str:

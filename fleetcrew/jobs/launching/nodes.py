@@ -96,6 +96,10 @@ def is_condemned(node: Node) -> bool:
     return is_tainted or (node.is_leaving and _CORDONED_AT in node.metadata.annotations)
 
 
+def counts_for_budgets(node: Node) -> bool:
+    return is_initialized(node) or _CORDONED_AT in node.metadata.annotations
+
+
 def is_being_disrupted(node: Node) -> bool:
     return node.is_leaving or not node.is_ready or _CORDONED_AT in node.metadata.annotations
 

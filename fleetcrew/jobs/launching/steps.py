@@ -86,6 +86,8 @@ class Facts:
     """Whether its pods would be placed better once more Nodes of its order are there."""
     can_register: bool = True
     """False once that has been tried in vain."""
+    is_held: bool = False
+    """Whether a drain is emptying its Node, or has launched it and has yet to fill it."""
 
 
 def next_step(launch: Launch, facts: Facts) -> Step | None:
@@ -166,7 +168,7 @@ def _of_our_node(launch: Launch, node: Node, facts: Facts) -> Step | None:
     if launch.has_promises and facts.has_order_joined:
         strikes = list(promises.strikes(launch, node, facts.pods, facts.pending))
         return Step(Action.STORE, _without_promises(launch), strikes)
-    return _of_removal(launch, node, facts)
+    return None if facts.is_held else _of_removal(launch, node, facts)
 
 
 def _past_return(launch: Launch, node: Node, facts: Facts) -> Step | None:

@@ -17,13 +17,17 @@ from fleetcrew.planning.market import Packer
 from fleetcrew.planning.repacking.board import Board, Homeless, Step
 
 # Larger windows pack a little better, and make larger steps.
-WINDOW_PODS = 200
+_WINDOW_PODS = 100
 # A plan that moves every pod must be this much cheaper than one that moves none.
 _PRICE_OF_CHURN = 0.005
 # Nodes that look full can still gain, where one is short of CPU and another of memory.
-_LEAST_WASTE_SHARE = -0.05
+_GAIN_BY_MIXING = 0.05
+# Windows come in the order of their waste, so after so many in vain the rest would be too.
+_FUTILE_WINDOWS = 6
 # Effort is counted in pods, and not in time, so that plans repeat.
-_PODS_PACKED, _PODS_TRIED = 12_000, 400_000
+_PODS_TRIED = 400_000
+_PACKERS: dict[int, Packer] = {8000: packing.pack, 80_000: packing.hastily}
+"""Each serves until so many pods have been packed. After that, first fit does."""
 # Above this, only one strategy is played.
 _LARGE_PODS = 20_000
 
@@ -31,7 +35,8 @@ _LARGE_PODS = 20_000
 class Limits(NamedTuple):
     evictions: float = math.inf
     nodes_a_step: float = math.inf
-    pods_a_step: int = WINDOW_PODS
+    pods_a_step: float = math.inf
+    """Only a step of one node has more."""
 
 
 class Search:
@@ -40,13 +45,16 @@ class Search:
         self._prices, self._progress = board.terms.prices, progress
         self._pods = {index: self._layout.tenants(index) for index in self._prices}
         self._worth = {index: self._worth_of(index) for index in self._prices}
-        self._to_pack, self._to_try, self._evictions = _PODS_PACKED, _PODS_TRIED, 0
+        self._packed = self._tried = self._evictions = 0
         # The nodes that are least likely to go take pods first.
         self._ranks = np.full(len(self._layout.nodes), -1.0)
         self._ranks[self._by_gain(0)[::-1]] = np.arange(len(self._prices))
         self.homeless: dict[int, Pod] = {}
         """By node: a pod that found no place when that node was last tried alone."""
-        self.was_cut_short = False
+
+    @property
+    def was_cut_short(self) -> bool:
+        return not self._has_effort() or self._packed > max(_PACKERS)
 
     def best(self) -> list[Step]:
         """The board is left as it was."""
@@ -87,34 +95,41 @@ class Search:
         ranks = self._ranks.copy()
         ranks[list(sources)] = math.inf
         left = [index for index in sources if index not in self._board.pinned]
-        while left and self._has_effort():
-            window = self._window(left)
+        futile = 0
+        while left and futile < _FUTILE_WINDOWS and self._has_effort():
+            window, steps = self._window(left), len(self._board.taken)
             left = left[len(window) :]
             if len(window) > 1:
                 window = [i for i in window if not isinstance(self._try([i], ranks, None), Step)]
-            self._try_window(window, ranks)
+            is_too_dear = self._try_window(window, ranks)
+            futile = 0 if len(self._board.taken) > steps else futile + is_too_dear
 
     def _window(self, sources: Sequence[int]) -> list[int]:
         """Of even size, since a small last one would pack badly."""
         counts = np.cumsum([len(self._pods[index]) for index in sources])
-        size = counts[-1] / math.ceil(counts[-1] / self._limits.pods_a_step)
-        count = min(int(counts.searchsorted(size)) + 1, self._limits.nodes_a_step)
+        even = int(counts.searchsorted(counts[-1] / math.ceil(counts[-1] / _WINDOW_PODS))) + 1
+        most = max(int(counts.searchsorted(self._limits.pods_a_step, side="right")), 1)
+        count = min(even, most, self._limits.nodes_a_step)
         return list(sources[: int(count)])
 
-    def _try_window(self, window: list[int], ranks: np.ndarray) -> None:
-        """Without the nodes whose pods find no place; or with its more wasteful half."""
+    def _try_window(self, window: list[int], ranks: np.ndarray) -> bool:
+        """Again without the nodes whose pods find no place, or with its more wasteful half.
+
+        True if some try has saved too little.
+        """
+        is_too_dear = False
         while window and self._has_effort():
-            self._to_pack -= sum(len(self._pods[index]) for index in window)
-            outcome = self._try(
-                window, ranks, packing.pack if self._to_pack > 0 else packing.hastily
-            )
+            self._packed += sum(len(self._pods[index]) for index in window)
+            packers = (packer for most, packer in _PACKERS.items() if self._packed <= most)
+            outcome = self._try(window, ranks, next(packers, packing.first_fit))
             if isinstance(outcome, Step):
-                return
+                break
             if isinstance(outcome, Homeless):
                 stuck = {self._layout.index_of[pod.node] for pod in outcome.pods}
                 window = [index for index in window if index not in stuck]
             else:
-                window = window[: len(window) // 2]
+                window, is_too_dear = window[: len(window) // 2], True
+        return is_too_dear
 
     def _one_at_a_time(self) -> None:
         """The most saving per eviction first. A node is looked at again before it is taken."""
@@ -144,7 +159,7 @@ class Search:
     def _propose(
         self, sources: list[int], ranks: np.ndarray, packer: Packer | None
     ) -> Step | Homeless | None:
-        self._to_try -= sum(len(self._pods[index]) for index in sources)
+        self._tried += sum(len(self._pods[index]) for index in sources)
         outcome = self._board.propose(sources, ranks, packer)
         if packer and len(sources) == 1:
             self.homeless.pop(sources[0], None)
@@ -159,8 +174,7 @@ class Search:
         return is_taken
 
     def _has_effort(self) -> bool:
-        self.was_cut_short |= self._to_try <= 0
-        return not self.was_cut_short
+        return self._tried < _PODS_TRIED
 
     def _affords(self, sources: Sequence[int]) -> bool:
         pods = sum(len(self._pods[index]) for index in sources)
@@ -175,12 +189,13 @@ class Search:
         return chosen
 
     def _wasteful(self, weight: float) -> list[int]:
+        least = self._board.terms.least_saving_share - _GAIN_BY_MIXING
         return [
             index
             for index in self._by_gain(weight)
             if self._pods[index]
             and index not in self._board.pinned
-            and 1 - weight * self._worth[index] / self._prices[index] > _LEAST_WASTE_SHARE
+            and 1 - weight * self._worth[index] / self._prices[index] > least
         ]
 
     def _by_gain(self, weight: float) -> list[int]:

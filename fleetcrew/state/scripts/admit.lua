@@ -10,11 +10,11 @@ end
 local job_state, part_of = unpack(redis.call('HMGET', KEY.JOB .. gate.job, 'state', 'partOf'))
 local cancelled_by = redis.call('GET', KEY.CANCELLED .. gate.job)
   or (part_of and redis.call('GET', KEY.CANCELLED .. part_of))
-if cancelled_by then
+if cancelled_by and not gate.undoes then
   return { 'cancelled', cancelled_by }
 end
 
-for _, field in ipairs(gate.pause_fields) do
+for _, field in ipairs(gate.undoes and {} or gate.pause_fields) do
   local pause = redis.call('HGET', gate.pauses, field)
   if pause and now < (cjson.decode(pause).until_ms or math.huge) then
     return { 'paused', pause }

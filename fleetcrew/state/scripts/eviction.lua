@@ -13,9 +13,7 @@ local function guard()
   if now >= given.sample_expires_at_ms then
     return 'stale'
   end
-  local in_window = redis.call('ZCOUNT', key.budget, now - given.window_ms + 1, '+inf')
-  local slot = redis.call('ZSCORE', key.budget, given.uid)
-  if not (slot and tonumber(slot) > now - given.window_ms) and in_window >= given.budget then
+  if not takes_budget_slot(key.budget, given.uid, given.budget, given.window_ms) then
     return 'budget'
   end
 
@@ -25,8 +23,5 @@ local function guard()
   redis.call('PEXPIRE', key.evictions, given.kept_ms)
   redis.call('HSET', key.history, given.uid, eviction)
   redis.call('PEXPIRE', key.history, given.kept_ms)
-  redis.call('ZREMRANGEBYSCORE', key.budget, 0, now - given.window_ms)
-  redis.call('ZADD', key.budget, now, given.uid)
-  redis.call('PEXPIRE', key.budget, given.window_ms)
   redis.call('PEXPIRE', key.lease, given.lease_ms)
 end

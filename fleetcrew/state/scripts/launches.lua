@@ -46,6 +46,10 @@ function operations.forget()
   redis.call('HDEL', key.reserved, given.id)
 end
 
+function operations.set()
+  redis.call('SET', given.name, ARGV[2], 'PX', given.kept_ms)
+end
+
 function operations.observe()
   redis.call('SET', key.observed, ARGV[2])
   for _, id in ipairs(given.counted) do
