@@ -1,4 +1,4 @@
-# docs/deployment.md says how to start this.
+# docs/start/deployment.md says how to start this.
 name: fleetcrew
 
 x-fleetcrew: &fleetcrew

@@ -1,6 +1,6 @@
-"""Measures each piece of work beside its baseline. docs/performance.md has the current figures.
+"""Measures each piece of work beside its baseline. Exits with 1 if a target is missed.
 
-Exits with 1 if a target is missed.
+docs/reference/performance.md has the current figures.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python -m benchmarks.chaos [--jobs 2400] [--kills 24] [--seed 0]
 
-Every setting is at its default. docs/performance.md explains the figures.
+Every setting is at its default. docs/reference/performance.md explains the figures.
 """
 
 import argparse

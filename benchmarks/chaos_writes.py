@@ -2,7 +2,7 @@
 
     python -m benchmarks.chaos_writes [--faults 24] [--seed 0]
 
-docs/performance.md explains the figures.
+docs/reference/performance.md explains the figures.
 """
 
 import argparse

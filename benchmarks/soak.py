@@ -1,6 +1,6 @@
 """Mixed jobs and hooks at a steady rate: whether any job is lost, and whether memory levels off.
 
-Exits with 1 if either fails. docs/performance.md has the current figures.
+Exits with 1 if either fails. docs/reference/performance.md has the current figures.
 """
 
 import argparse

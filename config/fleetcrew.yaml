@@ -1,4 +1,4 @@
-# Works as it is, on a small made-up cluster. docs/settings.md lists every key.
+# Works as it is, on a small made-up cluster. docs/reference/settings.md lists every key.
 clusters:
   - name: sample
     snapshot: examples/snapshot.yaml
@@ -16,7 +16,7 @@ clusters:
 
 customizations: [interpreters/]
 
-# For the alert of prometheus-rules.yaml. docs/walkthrough.md goes from Plan to DryRun to Evict.
+# For the alert of prometheus-rules.yaml. docs/start/walkthrough.md goes from Plan to DryRun to Evict.
 rules:
   - name: hot
     match: {alertname: NodeMemoryHot}

@@ -1,4 +1,4 @@
-# Alerts about fleetcrew itself. docs/monitoring.md says how to load them.
+# Alerts about fleetcrew itself. docs/tasks/monitoring.md says how to load them.
 # Every gateway reports the same numbers from Redis, so each rule takes their max, never their sum.
 groups:
   - name: fleetcrew-service

@@ -1,4 +1,4 @@
-# A second kube-scheduler, which pods choose with `schedulerName: fleetcrew-numa`. See docs/hints.md.
+# A second kube-scheduler, which pods choose with `schedulerName: fleetcrew-numa`. See docs/tasks/hints.md.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection:

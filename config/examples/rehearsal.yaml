@@ -1,4 +1,4 @@
-# A pool that fleetcrew may launch from, and a pod that only its nodes can take. See docs/walkthrough.md.
+# A pool that fleetcrew may launch from, and a pod that only its nodes can take. See docs/start/walkthrough.md.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:

@@ -24,7 +24,7 @@ from fleetcrew.settings.watching import SETTLE_SECONDS, Watched
 _POLL_SECONDS = 0.5
 _WAIT_STEP_SECONDS = 0.05
 
-# Connections, listeners and pools are made from these, once. docs/settings.md lists them.
+# Connections, listeners and pools are made from these, once. docs/reference/settings.md lists them.
 RESTART_KEYS = (
     *(name for name in Settings.model_fields if name.startswith("redis_")),
     "tls_cert_file",

@@ -1,4 +1,4 @@
-"""Every settings key, with its default. docs/settings.md explains them."""
+"""Every settings key, with its default. docs/reference/settings.md explains them."""
 
 import re
 from collections import Counter

@@ -65,7 +65,9 @@ def test_provision_prices_a_manifest_without_a_cluster():
 
 
 def test_a_price_list_becomes_a_catalog(tmp_path):
-    example = (ROOT / "docs/provision.md").read_text().partition("```csv\n")[2].partition("```")[0]
+    example = (
+        (ROOT / "docs/tasks/provision.md").read_text().partition("```csv\n")[2].partition("```")[0]
+    )
     (tmp_path / "prices.csv").write_text(example)
     script = [sys.executable, ROOT / "config/examples/catalog_from_csv.py", tmp_path / "prices.csv"]
 

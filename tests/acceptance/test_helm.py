@@ -25,7 +25,7 @@ from tests.support.redis_server import RedisServer
 from tests.support.waiting import until
 
 CHART = ROOT / "config/helm/fleetcrew"
-MANUAL = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/helm.md").read_text(), re.DOTALL)
+MANUAL = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/start/helm.md").read_text(), re.DOTALL)
 PASSWORD = 'a "b" \\c $d `e` \'@/%41é\n'
 LOGINS = {"admin-token": "t0ken", "redis-password": PASSWORD, "flower-login": "me:fl0wer"}
 SCALED = {"pools": {"jobs": {"keda": {"maxReplicas": 5}}}}

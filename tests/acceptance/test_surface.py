@@ -1,4 +1,4 @@
-"""The public surface only grows, and only on purpose. See docs/compatibility.md."""
+"""The public surface only grows, and only on purpose. See docs/reference/compatibility.md."""
 
 import pytest
 

@@ -24,6 +24,8 @@ QUESTIONS = {
     "fit": {"workload": deployment(replicas=6, cpu="1")},
     "usage": {"by": "node"},
     "check": {"manifests": [deployment(replicas=6, cpu="1")]},
+    "drill": {"each": "node"},
+    "consolidate": {},
 }
 
 

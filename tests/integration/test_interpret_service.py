@@ -93,7 +93,9 @@ def test_karmada_gets_a_patch_only_if_the_object_changes(service):
 
 
 def documented_rule():
-    [block] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/interpret.md").read_text(), re.DOTALL)
+    [block] = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/tasks/interpret.md").read_text(), re.DOTALL
+    )
     [webhook] = yaml.safe_load(block)["webhooks"]
     [rule] = webhook["rules"]
     return rule

@@ -181,7 +181,7 @@ def test_every_metric_that_the_rules_or_their_cases_name_is_served(service):
 
 
 def test_the_manual_lists_exactly_the_metrics_and_alerts(service):
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/tasks/monitoring.md").read_text()
     served = re.findall(r"^# TYPE (\w+)", service.http("GET", "/metrics").data.decode(), re.M)
     alerts = [rule["alert"] for rule in RULES if "alert" in rule]
 
@@ -205,6 +205,10 @@ def jobs(outcome, kind="evict"):
 
 def cluster(metric, name):
     return f'fleetcrew_cluster_{metric}{{cluster="{name}"}}'
+
+
+def drill(name):
+    return f'fleetcrew_cluster_drill_verdict{{cluster="{name}",schedule="zones"}}'
 
 
 AGE = "oldest_job_age_seconds"
@@ -255,6 +259,10 @@ CASES = {
         | {cluster("mirror_fresh", "east"): "1 0x30", cluster("mirror_fresh", "west"): "0x8 1x30"}
         | {cluster("mirror_fresh", "down"): "0x30", cluster("ready", "down"): "0x30"},
         {10: ["ClusterNotReady down"], 11: ["ClusterNotReady down", "MirrorStale east"]},
+    ),
+    "a drill finds an outage": Case(
+        UP | {drill("east"): "2 3x30", drill("west"): "2x30"},
+        {15: [], 16: ["DrillFindsOutage east"]},
     ),
     "left paused": Case(
         UP

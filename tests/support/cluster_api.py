@@ -23,7 +23,7 @@ def define(kube, version="v1beta2"):
 
 
 def permit_the_worker(management, version="v1beta2"):
-    """Just what docs/cluster-api.md requires of a separate management cluster."""
+    """Just what docs/tasks/cluster-api.md requires of a separate management cluster."""
     management.define(f"{_INFRASTRUCTURE}/{version}", "MetalMachineTemplate")
     permit(management, "get", "metalmachinetemplates")
     permit(management, "list,patch", "machinedeployments,machines")

@@ -62,5 +62,7 @@ def test_a_status_schedule_for_some_clusters_warns_of_the_others():
 
 
 def test_the_manual_lists_the_keys_that_need_a_restart():
-    listed = (ROOT / "docs/settings.md").read_text().split("restart_needed`:")[1].split(".")[0]
+    listed = (
+        (ROOT / "docs/reference/settings.md").read_text().split("restart_needed`:")[1].split(".")[0]
+    )
     assert set(re.findall(r"`(\w+)`", listed)) == set(map(to_camel, reloading.RESTART_KEYS))

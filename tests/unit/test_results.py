@@ -1,5 +1,7 @@
 """Each kind's result is what its type declares and the OpenAPI schema publishes."""
 
+import random
+
 import jsonschema_rs
 import msgspec
 import pytest
@@ -9,12 +11,13 @@ from fleetcrew.gateway import app
 from fleetcrew.jobs.status.history import Finding, History, Thresholds
 from fleetcrew.runs import kinds
 from fleetcrew.stack import sample_fleet
-from tests.support import format_one, memory, numa
+from tests.support import format_one, memory, numa, random_clusters
 from tests.support.objects import deployment, node, pod
 from tests.support.provision import pool
 
 EARLIER = format_one.read("snapshot-results.json")
 FOR_SALE = {"instanceTypes": sample_fleet.catalog()}
+RUNNING = random_clusters.draw(random.Random(3)).objects()
 WORKLOAD = deployment(replicas=5, spec={"serviceAccountName": "web"}, cpu="3")
 OPERATIONS = ("InterpretReplica", "InterpretStatus", "InterpretHealth", "InterpretDependency")
 MACHINES = [numa.machine("a", 8, 8), numa.machine("b", 8, 8), numa.machine("full", 1, 1)]
@@ -53,6 +56,8 @@ REQUESTS = [
     ("usage", {"objects": [node("a")], "by": "node"}),
     ("check", {"objects": [pool(), node("a")], "manifests": [WORKLOAD], **FOR_SALE}),
     ("check", {"objects": [], "manifests": [WORKLOAD]}),
+    ("drill", {"objects": RUNNING, "each": "node", "how": "Drain"}),
+    ("consolidate", {"objects": RUNNING, "instanceTypes": random_clusters.CATALOG}),
 ]
 
 

@@ -123,6 +123,6 @@ def test_every_context_gets_a_dns_label_of_its_own(contexts):
 
 
 def test_the_docs_list_every_key():
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (ROOT / "docs/reference/settings.md").read_text()
 
     assert [key for key in Settings.known_keys() if f"`{key}`" not in page] == []

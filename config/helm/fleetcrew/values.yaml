@@ -1,4 +1,4 @@
-# docs/helm.md walks through these. Give at least image.repository and settings.clusters.
+# docs/start/helm.md walks through these. Give at least image.repository and settings.clusters.
 
 image:
   # Where you pushed the image that you built from the Dockerfile.
@@ -18,7 +18,7 @@ secrets:
   sentinelPassword: {name: "", key: sentinel-password}
   redisCa: {name: "", key: ca.crt}
 
-# The settings file of docs/settings.md, without the admin token and the keys for Redis.
+# The settings file of docs/reference/settings.md, without the admin token and the keys for Redis.
 settings:
   clusters: []
 

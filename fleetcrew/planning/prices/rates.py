@@ -22,7 +22,7 @@ class Parts(NamedTuple):
 
 
 class Rates(Model):
-    """Hourly. docs/prices.md says where the defaults come from."""
+    """Hourly. docs/reference/prices.md says where the defaults come from."""
 
     cpu: _Rate = 0.035
     memory_gib: _Rate = Field(0.0036, alias="memoryGiB")

@@ -17,6 +17,8 @@ _FLAT_QUESTIONS = {
     "fit": _MANIFEST,
     "usage": (),
     "check": _MANIFEST,
+    "drill": ("--each", "node"),
+    "consolidate": (),
 }
 
 
