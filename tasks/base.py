@@ -188,13 +188,13 @@ class _Attempt:
             raise PostponedError(wait)
 
     def _context(self) -> Context:
-        """A launch that is under way still finds its cluster after that has left the fleet."""
+        """A launch or a drain that is under way finds its cluster after that has left the fleet."""
         settings = self._app.reloader.refreshed()
         context = Context(settings, mirrored=functools.partial(Mirror, self._app.redis))
         context.before_reading_others = lambda: until_it_works(
             lambda: records.mark_across(self._app.redis, self._delivery.job_id)
         )
-        if self._kind.name in ("provision", launch_calls.KIND) and settings.departed:
+        if self._kind.name in ("provision", "consolidate", launch_calls.KIND) and settings.departed:
             context.fleet = Fleet([*Fleet.of(settings), *settings.departed])
         return context
 

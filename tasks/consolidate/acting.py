@@ -48,6 +48,11 @@ class Progress:
         if step.action is Action.CORDON:
             gate, reason, outcome = drainer.gate, "it is to be drained", "Cordoned"
             changes = nodes.cordon(launcher.launches.now())
+            # So that sweeps go on even if the cluster now leaves the fleet.
+            if launch := launcher.launches.get(nodes.launch_id(node)):
+                launcher.launches.store(
+                    launch, replace(launch, removal=launch.removal or "Cordoned")
+                )
         else:
             gate, reason = drainer.undoing_gate, f"its drain has stopped: {step.then.message}"
             outcome = "Spared" if nodes.cordoned_at(node) is None else "Uncordoned"
@@ -57,14 +62,16 @@ class Progress:
         self.store(step.then)
         return node
 
-    def evict(self, step: Next) -> set[str]:
+    def evict(self, step: Next, seen_at: float) -> set[str]:
         """Gives the pods that need not be asked again in this look, by uid."""
         drainer, pod, before = self._drainer, step.pod, self.drain
         assert pod
         write = Write(
             kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.uid, reason=_REASON
         )
-        if not (drainer.evictions_left and drainer.drains.admit_eviction(write, step.then)):
+        if not (
+            drainer.evictions_left and drainer.drains.admit_eviction(write, step.then, seen_at)
+        ):
             return {pod.uid}
         self.drain = step.then
         victim = Victim(pod.namespace, pod.name, pod.uid, pod.spec.priority, 0, "")
@@ -72,9 +79,7 @@ class Progress:
         drainer.gate.record(write, answer.reason or api.AUDITED[answer.outcome], answer.message)
         if answer.outcome in (Outcome.ACCEPTED, Outcome.UNCERTAIN):
             self._leave_event(pod, victim, answer)
-        if answer.outcome is Outcome.UNCERTAIN:
-            self.store(replace(self.drain, since=before.since))
-        elif answer.outcome in (Outcome.REFUSED, Outcome.THROTTLED):
+        if answer.outcome in (Outcome.REFUSED, Outcome.THROTTLED):
             self.store(before)
             if pod.uid not in before.evicted:
                 drainer.drains.budget.give_slot_back(pod.uid)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from fleetcrew.jobs.consolidate.drain import Drain
 from fleetcrew.jobs.consolidate.keeping import Stay
 from fleetcrew.jobs.launching import launch, nodes
 from fleetcrew.jobs.launching.launch import Launch
+from fleetcrew.jobs.launching.machine import Machine
 from fleetcrew.kube.labels import POOL, ZONE, known_labels
 from fleetcrew.model.node import Node
 from fleetcrew.planning.candidates import Candidate
@@ -25,16 +26,24 @@ from .drainer import Drainer
 if TYPE_CHECKING:
     from fleetcrew.jobs.consolidate.decision import Facts
 
+_WhyNot = Callable[[Node], Stay | None]
+
 
 def next_drain(drainer: Drainer, so_far: Drain | None) -> Drain:
     """It is `Ended` if there is nothing to begin."""
     launcher, job = drainer.launcher, drainer.job
     reconciling.reconcile(launcher, will_buy=True)
     launches, now = launcher.launches.all(), launcher.launches.now()
-    facts = _facts(drainer, launches, so_far.evictions if so_far else 0, now)
-    rooms = [room for pool in facts.keeping.pools if (room := facts.keeping.may_disrupt(pool)) > 0]
+    machines = {each.launch_id: each for each in reconciling.machines_of(launcher)}
+    why_not = _ownership(launches, machines, drainer.facts.offers)
+    facts = _facts(drainer, why_not, so_far.evictions if so_far else 0, now)
+    rooms = [
+        *map(facts.keeping.may_disrupt, facts.keeping.pools),
+        *(m.spare for m in machines.values()),
+    ]
+    nodes_a_step = min((room for room in rooms if room >= 1), default=1)
     budget = job.context.settings.eviction_budget
-    plan, candidates = consolidate.plan(facts, job.context, min(rooms, default=1), budget)
+    plan, candidates = consolidate.plan(facts, job.context, nodes_a_step, budget)
     drain = so_far or Drain(job=job.id, first_plan=plan, stage="Planning", since=now)
     if not plan.steps:
         return drain.at("Ended", now)
@@ -54,24 +63,19 @@ def next_drain(drainer: Drainer, so_far: Drain | None) -> Drain:
     )
 
 
-def _facts(drainer: Drainer, launches: list[Launch], evicted: int, now: float) -> "Facts":
+def _facts(drainer: Drainer, why_not: _WhyNot, evicted: int, now: float) -> "Facts":
     facts, request, client = drainer.facts, drainer.request, drainer.job.redis
     if request.max_evictions is not None:
         request = request.model_copy(update={"max_evictions": request.max_evictions - evicted})
     aside = until_it_works(lambda: set_aside.in_force(client, str(request.cluster), now))
     names = {each.name for each in aside if each.subject != "pod"}
     offers = dataclasses.replace(facts.offers, types=[t.without(names) for t in facts.offers.types])
-    keeping = dataclasses.replace(
-        facts.keeping, request=request, why_not_drained=_ownership(drainer, launches, offers)
-    )
+    keeping = dataclasses.replace(facts.keeping, request=request, why_not_drained=why_not)
     return dataclasses.replace(facts, keeping=keeping, offers=offers)
 
 
-def _ownership(
-    drainer: Drainer, launches: list[Launch], offers: Offers
-) -> Callable[[Node], Stay | None]:
+def _ownership(launches: list[Launch], machines: Mapping[str, Machine], offers: Offers) -> _WhyNot:
     """A label can be copied, so the launch and the provider must both know the node."""
-    machines = {each.launch_id: each for each in reconciling.machines_of(drainer.launcher)}
     by_uid = {each.node_uid: each for each in launches if each.state == "Initialized"}
     opted_in = {pool.name for pool in offers.pools if pool.is_opted_in}
 

@@ -50,13 +50,12 @@ def _own(drain: Drain | None, job: base.RunningJob) -> Drain | None:
 
 def _look(drainer: Drainer) -> Drain:
     job = drainer.job
-    stored = drains.stored(job.redis, str(drainer.request.cluster))
-    if drain := _own(stored, job):
+    if drain := _own(drains.stored(job.redis, str(drainer.request.cluster)), job):
         return (
             _plan_again(drainer, drain) if drain.stage == "Planning" else _advance(drainer, drain)
         )
-    if stored and stored.stage != "Ended":
-        message = f"the job {stored.job} is draining this cluster; send this one when it has ended"
+    if other := drains.under_way(job.redis, str(drainer.request.cluster)):
+        message = f"the job {other.job} is draining this cluster; send this one when it has ended"
         raise JobError(message, "Conflict")
     if (drain := choosing.next_drain(drainer, None)).stage == "Ended":
         return drain
@@ -108,7 +107,7 @@ def _take_actions(progress: acting.Progress, seen: Seen) -> None:
                 seen, nodes={**seen.nodes, step.node.name: progress.patch(step)}
             )
         elif step.pod:
-            seen = dataclasses.replace(seen, asked={*seen.asked, *progress.evict(step)})
+            seen = dataclasses.replace(seen, asked={*seen.asked, *progress.evict(step, seen.now)})
         elif step.action is Action.ORDER:
             progress.order(step)
             if step.then.launches:
@@ -129,7 +128,6 @@ def _seen(drainer: Drainer, drain: Drain) -> Seen:
     except JobError as error:
         halt = error.message
     found = (values.convert(launcher.live.get(NODE, "", n) or {}, Node) for n in drain.nodes)
-    launches = filter(None, (launcher.launches.get(each.id) for each in drain.launches))
 
     @functools.cache
     def why_not_movable() -> str | None:
@@ -139,7 +137,7 @@ def _seen(drainer: Drainer, drain: Drain) -> Seen:
     return Seen(
         now=now,
         halt=halt,
-        launches={each.id: each for each in launches},
+        launches={each.id: each for each in launcher.launches.all()},
         nodes={n.name: n for n in found if n.name and n.metadata.uid == drain.nodes[n.name]},
         cluster=lambda: drainer.facts.keeping,
         why_not_movable=why_not_movable,

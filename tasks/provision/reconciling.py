@@ -138,11 +138,13 @@ def _facts(
     )
     gap = 2 * settings.sweep_seconds + job_seconds
     empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
-    drain = drains.stored(launcher.job.redis, launcher.cluster.name)
+    drain = drains.under_way(launcher.job.redis, launcher.cluster.name)
     for launch, facts in inventory.facts(launches, timeouts, empty_since):
         if drain and drain.holds(launch):
             facts = dataclasses.replace(facts, is_held=True)
-        if facts.may_disrupt and launcher.upkeep_gate.is_outside_windows():
+        if drain and drain.has_emptied(launch):
+            facts = dataclasses.replace(facts, may_disrupt=True)
+        elif facts.may_disrupt and launcher.upkeep_gate.is_outside_windows():
             facts = dataclasses.replace(facts, may_disrupt=False)
         yield launch, facts
 

@@ -1,5 +1,7 @@
 """A drain ends with no node cordoned and no machine astray, whatever befalls it."""
 
+import json
+
 import pytest
 
 import fleetcrew
@@ -18,8 +20,8 @@ REPLICAS = 4
 def oversized(scene, cleanup):
     """Four pods are left on a node that was bought for fourteen. Two small nodes would do."""
 
-    def make(**options):
-        scene.pool(disruption={"consolidateAfter": "0s"})
+    def make(budgets=(), **options):
+        scene.pool(disruption={"consolidateAfter": "0s", "budgets": list(budgets)})
         drained.serve(TYPES, **options)
         drained.deploy(14, "1")
         drained.play_until(
@@ -136,7 +138,7 @@ def test_nothing_is_drained_without_the_allow_entry(oversized):
 
 
 def test_only_our_own_nodes_and_no_only_replica_are_drained(oversized):
-    drained = oversized()
+    drained = oversized(budgets=[{"nodes": "0", "reasons": ["Empty"]}])
     labels = drained.scene.nodes()[0]["metadata"]["labels"]
     copy = placing.host("copy", labels=labels, cpu="100m")
     drained.kube.create(copy)
@@ -148,3 +150,16 @@ def test_only_our_own_nodes_and_no_only_replica_are_drained(oversized):
 
     assert [each["reason"] for each in refused["kept"]] == ["NotLaunched", "OnlyReplica"]
     assert [each["outcome"] for each in allowed["drains"]] == ["Done"]
+
+
+def test_a_cluster_that_leaves_the_fleet_keeps_no_cordon(oversized):
+    drained = oversized()
+    job = drained.submit()
+    until(lambda: drained.record.get("evicted"))
+
+    settings = json.loads(drained.service.config.read_text())
+    drained.service.config.write_text(json.dumps(settings | {"clusters": []}))
+
+    [report] = drained.service.ended(job)["result"]["drains"]
+    assert "has left the fleet" in report["message"]
+    assert not any(node["spec"].get("unschedulable") for node in drained.scene.nodes())

@@ -38,6 +38,7 @@ def test_scheduled_drains_bring_the_price_back_after_two_rollouts_and_then_stop(
     drained.play_until(drained.is_tidy)
     swollen, began_at = price(), time.monotonic()
     drained.watch_readiness()
+    quiet = set()
 
     settings = json.loads(drained.service.config.read_text())
     schedule = {
@@ -47,7 +48,9 @@ def test_scheduled_drains_bring_the_price_back_after_two_rollouts_and_then_stop(
         "request": {"mode": "Drain"},
     }
     drained.service.config.write_text(json.dumps(settings | {"schedules": [schedule]}))
-    drained.play_until(lambda state: drained.is_tidy(state) and _has_stopped(drained.service))
+    drained.play_until(
+        lambda state: drained.is_tidy(state) and _has_stopped(drained.service, quiet)
+    )
 
     evictions, seconds = scene.actions().count("Evicted"), time.monotonic() - began_at
     print(
@@ -63,9 +66,11 @@ def _is_at(version, state):
     return len(state.of("Pod")) == REPLICAS and versions == [version] * REPLICAS
 
 
-def _has_stopped(service):
-    """Several jobs in a row have found no step."""
-    jobs = service.http("GET", f"/v1/jobs?kind=consolidate&limit={_QUIET_JOBS}").json()["jobs"]
-    if len(jobs) < _QUIET_JOBS or any(job["state"] != "succeeded" for job in jobs):
-        return False
-    return not any(service.ended(job)["result"]["steps"] for job in jobs)
+def _has_stopped(service, quiet):
+    """Whether several jobs in a row have found no step. `quiet` collects them."""
+    for job in service.http("GET", "/v1/jobs?kind=consolidate&limit=1").json()["jobs"]:
+        if found := service.http("GET", f"/v1/jobs/{job['id']}").json().get("result"):
+            quiet.add(job["id"])
+            if found["steps"]:
+                quiet.clear()
+    return len(quiet) >= _QUIET_JOBS

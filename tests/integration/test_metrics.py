@@ -13,6 +13,7 @@ from tests.support import hot_node
 from tests.support.kube import write_kubeconfig
 from tests.support.processes import ROOT
 from tests.support.service import Service
+from tests.support.waiting import until
 
 RULE_FILE = ROOT / "config/prometheus-fleetcrew-rules.yaml"
 RULES = [
@@ -59,11 +60,16 @@ def service(tmp_path_factory, kube):
         {"name": "unseen", "snapshot": "saved.json"},
     ]
     narrow = {"name": "n", "tokenFile": "narrow.token", "scopes": ["plan"], "clusters": ["dead"]}
-    with Service(folder, clusters=clusters, tokens=[narrow], workerConcurrency=1) as service:
+    clusters.append({"name": "drilled", "snapshot": "saved.json", "labels": {"drill": "yes"}})
+    drills = {"name": "zones", "job": "drill", "everySeconds": 3600, "request": {"each": "node"}}
+    drills["clusterSelector"] = {"matchLabels": {"drill": "yes"}}
+    settings = {"tokens": [narrow], "schedules": [drills], "workerConcurrency": 1}
+    with Service(folder, clusters=clusters, **settings) as service:
         service.start_gateway()
         service.start_worker()
         for name in ("saved", "empty", "dead"):
             service.client.run("status", {"cluster": name})
+        until(lambda: drill("drilled") in service.metrics())
         yield service
 
 

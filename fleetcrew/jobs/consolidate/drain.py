@@ -29,7 +29,6 @@ from fleetcrew.jobs.launching.steps import CORDON_SECONDS
 from fleetcrew.kube.labels import POOL
 from fleetcrew.kube.values import Value
 from fleetcrew.model.node import Node
-from fleetcrew.model.owners import WorkloadName
 from fleetcrew.model.pod import Pod
 
 Stage = Literal[
@@ -41,8 +40,6 @@ PATIENCE_SECONDS = 1200
 # Three times kube-scheduler's longest backoff.
 _PENDING_SECONDS = 30
 _SPARED_SECONDS = 3600
-# One in so many of a workload's pods may be away, as in a Deployment's rollout.
-_AWAY_ONE_IN = 4
 
 
 class Drain(Value, frozen=True, kw_only=True):
@@ -60,6 +57,10 @@ class Drain(Value, frozen=True, kw_only=True):
     saving: float = 0
     wanted: dict[str, int] = {}
     """How many ready pods each workload had before the first eviction."""
+    fewest: dict[str, int] = {}
+    """How many of those it keeps throughout."""
+    tenants: tuple[str, ...] = ()
+    """The uids of the pods that were on its nodes then."""
     evicted: tuple[str, ...] = ()
     """A pod's uid is stored before its eviction is sent."""
     pending_since: float = 0
@@ -70,6 +71,10 @@ class Drain(Value, frozen=True, kw_only=True):
         """Whether a sweep must neither remove nor uncordon this launch's node."""
         is_own = launch.node in self.nodes or any(each.id == launch.id for each in self.launches)
         return is_own and self.stage in ("Ordering", "Launching", "Cordoning", "Evicting")
+
+    def has_emptied(self, launch: Launch) -> bool:
+        """Its removal has passed the drain's budgets and windows, so a sweep's do not apply."""
+        return self.stage == "Removing" and launch.node in self.nodes
 
     @property
     def evictions(self) -> int:
@@ -130,6 +135,7 @@ class Seen:
     halt: str
     """Why nothing more may be written, such as a pause. Empty if it may."""
     launches: Mapping[str, Launch]
+    """All of the cluster's, by id."""
     nodes: Mapping[str, Node]
     """Those of the drain that are still there."""
     cluster: Callable[[], Keeping]
@@ -207,9 +213,15 @@ def _cordoning(drain: Drain, seen: Seen) -> Next | None:
     if seen.now < drain.since + CORDON_SECONDS:
         return None
     cluster = seen.cluster()
-    workloads = {cluster.owners.workload_of(pod) for pod in _work(drain, cluster)}
-    wanted = {str(workload): len(cluster.ready[workload]) for workload in workloads}
-    return Next(Action.STORE, replace(drain.at("Evicting", seen.now), wanted=wanted))
+    work = _work(drain, cluster)
+    workloads = set(map(cluster.owners.workload_of, work))
+    evicting = replace(
+        drain.at("Evicting", seen.now),
+        wanted={str(each): len(cluster.ready[each]) for each in workloads},
+        fewest={str(each): cluster.fewest_ready(each) for each in workloads},
+        tenants=tuple(pod.uid for pod in work),
+    )
+    return Next(Action.STORE, evicting)
 
 
 def _work(drain: Drain, cluster: Keeping) -> list[Pod]:
@@ -220,8 +232,7 @@ def _evicting(drain: Drain, seen: Seen) -> Next | None:
     cluster, now = seen.cluster(), seen.now
     work = _work(drain, cluster)
     staying = [pod for pod in work if not pod.deleted_at]
-    stays = (rules.why_pod_stays(pod, cluster.request) for pod in staying)
-    if cause := _against_budget(drain, seen) or next((s.message for s in stays if s), None):
+    if cause := _against_budget(drain, seen) or next(_surprises(drain, seen, staying), None):
         return Next(Action.STORE, drain.stopping(cause, now))
     if pending := [name for name in map(str, cluster.unschedulable) if name in drain.wanted]:
         if not drain.pending_since:
@@ -233,12 +244,26 @@ def _evicting(drain: Drain, seen: Seen) -> Next | None:
         return Next(Action.STORE, replace(drain, pending_since=0))
     for pod in staying:
         if pod.uid not in seen.asked and _may_go(pod, drain, cluster):
-            evicted = tuple(dict.fromkeys((*drain.evicted, pod.uid)))
-            return Next(Action.EVICT, replace(drain, evicted=evicted, since=now), pod=pod)
+            asked = replace(drain, evicted=(*drain.evicted, pod.uid), since=now)
+            return Next(Action.EVICT, drain if pod.uid in drain.evicted else asked, pod=pod)
     ready = {str(workload): len(uids) for workload, uids in cluster.ready.items()}
     if not work and all(ready.get(name, 0) >= count for name, count in drain.wanted.items()):
         return Next(Action.SWEEP, drain.at("Removing", now))
     return None
+
+
+def _surprises(drain: Drain, seen: Seen, staying: list[Pod]) -> Iterator[str]:
+    cluster = seen.cluster()
+    for pod in staying:
+        if pod.uid not in drain.tenants:
+            yield f"{pod.full_name} has come to {pod.node} in spite of the cordon"
+        if stay := rules.why_pod_stays(pod, cluster.request):
+            yield stay.message
+    # Such a node can join before the pod has been pending for long, and would eat the saving.
+    bought_for = {name for launch in seen.launches.values() for name in launch.pods or ()}
+    for pod in (each for each in cluster.view.pods if bought_for and each.full_name in bought_for):
+        if str(workload := cluster.owners.workload_of(pod)) in drain.wanted:
+            yield f"another node had to be launched for a pod of {workload}"
 
 
 def _may_go(pod: Pod, drain: Drain, cluster: Keeping) -> bool:
@@ -248,14 +273,7 @@ def _may_go(pod: Pod, drain: Drain, cluster: Keeping) -> bool:
         return False
     workload = cluster.owners.workload_of(pod)
     left = len(cluster.ready[workload].difference(drain.evicted, [pod.uid]))
-    wanted = drain.wanted.get(str(workload), len(cluster.ready[workload]))
-    least = max(wanted - _most_away(workload, wanted), int(not cluster.request.evict_only_replicas))
-    return not pod.is_ready or left >= least
-
-
-def _most_away(workload: WorkloadName, pods: int) -> int:
-    """The members of a StatefulSet often need a quorum."""
-    return 1 if workload.kind == "StatefulSet" else max(pods // _AWAY_ONE_IN, 1)
+    return not pod.is_ready or left >= drain.fewest[str(workload)]
 
 
 def _stopping(drain: Drain, seen: Seen) -> Next:

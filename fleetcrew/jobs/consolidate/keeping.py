@@ -1,6 +1,6 @@
 """Why a node stays, whatever it costs. The first rule that has a reason gives it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fleetcrew.jobs.consolidate.request import ConsolidateRequest
 from fleetcrew.jobs.consolidate.result import KeptReason
 from fleetcrew.jobs.launching import nodes as launched
-from fleetcrew.kube import times
+from fleetcrew.kube import taints, times
 from fleetcrew.kube.labels import POOL
 from fleetcrew.model import node_origin
 from fleetcrew.model.node import Node
@@ -23,6 +23,8 @@ from fleetcrew.scheduling.disruption import Budgets
 
 _SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 _DISPOSABLE_VOLUMES = f"{disruption.SAFE_TO_EVICT}-local-volumes"
+# One in so many of a workload's pods may be away, as in a Deployment's rollout.
+_AWAY_ONE_IN = 4
 
 
 class Stay(NamedTuple):
@@ -78,7 +80,13 @@ class Keeping:
         )
 
     def why_pods_stay(self, pods: Sequence[Pod]) -> Stay | None:
-        rules = (self._of_pod, self._of_budgets, self._of_only_replica, self._of_pending_kin)
+        rules = (
+            self._of_pod,
+            self._of_budgets,
+            self._of_pending_kin,
+            self._of_readiness,
+            self._of_tolerations,
+        )
         return next(filter(None, (rule(pod) for rule in rules for pod in pods)), None)
 
     def may_disrupt(self, pool: str, besides: Collection[str] = ()) -> int:
@@ -89,6 +97,12 @@ class Keeping:
         disrupted = {node.name for node in counted if launched.is_being_disrupted(node)}
         allowed = budgets.allowed(self.pools[pool], "Underutilized", len(counted), self.now or 0)
         return allowed - len(disrupted.difference(besides))
+
+    def fewest_ready(self, workload: WorkloadName) -> int:
+        """How many of its pods a drain leaves ready. A StatefulSet's often need a quorum."""
+        size = self._sizes[workload]
+        away = 1 if workload.kind == "StatefulSet" else max(size // _AWAY_ONE_IN, 1)
+        return max(size - away, int(not self.request.evict_only_replicas))
 
     def _reasons(self, node: Node, pods: Sequence[Pod]) -> Iterator[Stay | None]:
         if node_origin.is_control_plane(node):
@@ -135,11 +149,21 @@ class Keeping:
             return Stay("DisruptionBudget", f"{name} allows no eviction of {pod.full_name} now")
         return None
 
-    def _of_only_replica(self, pod: Pod) -> Stay | None:
-        if not self.request.writes or self.request.evict_only_replicas:
+    def _of_readiness(self, pod: Pod) -> Stay | None:
+        if not (self.request.writes and pod.is_ready):
             return None
-        if pod.is_ready and len(self.ready[workload := self.owners.workload_of(pod)]) < 2:
+        ready = len(self.ready[workload := self.owners.workload_of(pod)])
+        if ready > self.fewest_ready(workload):
+            return None
+        if ready <= 1:
             return Stay("OnlyReplica", f"{pod.full_name} is the only ready pod of {workload}")
+        return Stay("DisruptionBudget", f"too many pods of {workload} are not ready")
+
+    def _of_tolerations(self, pod: Pod) -> Stay | None:
+        if self.request.writes and not taints.first_untolerated(
+            [taints.CORDON], pod.spec.tolerations
+        ):
+            return Stay("NoRoom", f"{pod.full_name} tolerates a cordon, so it could come back")
         return None
 
     def _of_pending_kin(self, pod: Pod) -> Stay | None:
@@ -156,6 +180,10 @@ class Keeping:
                 if pod.is_ready and not pod.deleted_at:
                     found[self.owners.workload_of(pod)].add(pod.uid)
         return found
+
+    @cached_property
+    def _sizes(self) -> Counter[WorkloadName]:
+        return Counter(self.owners.workload_of(pod) for pod in self.view.pods if not pod.deleted_at)
 
     @cached_property
     def unschedulable(self) -> set[WorkloadName]:

@@ -3,6 +3,9 @@ local function guard()
   if redis.call('GET', given.lease) ~= given.holder then
     return 'lease'
   end
+  if now >= given.expires_at_ms then
+    return 'stale'
+  end
   if not takes_budget_slot(given.slots, given.uid, given.budget, given.window_ms) then
     return 'budget'
   end
