@@ -1,14 +1,12 @@
 """A NodePool's disruption budgets, as Karpenter reads them."""
 
 import logging
-import re
 
 from fleetcrew.errors import JobError, invalid, quoted
-from fleetcrew.kube import cron, quantity, times
+from fleetcrew.kube import counts, cron, times
 from fleetcrew.planning.pools import Budget, NodePool
 
 _UNLIMITED = 2**31
-_NODES = re.compile(r"([0-9]{1,9})(%?)")
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +22,9 @@ def allowed(pool: NodePool, reason: str, nodes: int, now: float) -> int:
 
 
 def _size(budget: Budget, nodes: int) -> int:
-    if not (parts := _NODES.fullmatch(str(budget.nodes))):
+    if (size := counts.scaled(budget.nodes, nodes, rounds_up=True)) is None:
         raise invalid(f"nodes: {quoted(budget.nodes)} is neither a count nor a percentage")
-    return quantity.divide_up(int(parts[1]) * nodes, 100) if parts[2] else int(parts[1])
+    return size
 
 
 def _is_active(budget: Budget, now: float) -> bool:

@@ -1,11 +1,10 @@
 """PodDisruptionBudgets: whether a pod may leave."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from fleetcrew.errors import invalid, quoted
-from fleetcrew.kube import quantity
+from fleetcrew.kube import counts
 from fleetcrew.kube.selector_index import SelectorIndex
 from fleetcrew.kube.selectors import LabelSelector
 from fleetcrew.kube.values import ApiType, Metadata, Object, Value
@@ -59,9 +58,9 @@ class DisruptionBudget(Object, frozen=True):
 def _scaled(written: int | str, total: int) -> int:
     if isinstance(written, int):
         return written
-    if not (parts := re.fullmatch(r"([0-9]{1,9})(%?)", written)):
+    if (count := counts.scaled(written, total, rounds_up=True)) is None:
         raise invalid(f"a PodDisruptionBudget has {quoted(written)}; use a count or a percentage")
-    return quantity.divide_up(int(parts[1]) * total, 100) if parts[2] else int(parts[1])
+    return count
 
 
 def pod_opt_out(pod: Pod) -> str | None:

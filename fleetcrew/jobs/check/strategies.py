@@ -1,13 +1,9 @@
 """How many of a workload's pods a rollout may take away before their successors run."""
 
-import re
-
 from fleetcrew.errors import invalid, quoted
-from fleetcrew.kube import quantity, workloads
+from fleetcrew.kube import counts, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model.workload import Workload
-
-_COUNT = re.compile(r"([0-9]{1,9})(%?)")
 
 
 def most_unavailable(workload: Workload, replicas: int) -> int | None:
@@ -36,9 +32,6 @@ def _of_rolling_update(limits: Fields, replicas: int) -> int:
 
 def _count(limits: Fields, key: str, absent: str, replicas: int, *, rounds_up: bool = False) -> int:
     written = limits.raw[key] if limits.has(key) else absent
-    if not (parts := _COUNT.fullmatch(str(written))):
+    if (count := counts.scaled(written, replicas, rounds_up=rounds_up)) is None:
         raise invalid(f"{limits.path}.{key}: {quoted(written)} is neither a count nor a percentage")
-    if not parts[2]:
-        return int(parts[1])
-    hundredths = int(parts[1]) * replicas
-    return quantity.divide_up(hundredths, 100) if rounds_up else hundredths // 100
+    return count
