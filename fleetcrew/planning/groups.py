@@ -136,8 +136,7 @@ class _Templates:
         labels = node_template.machine_labels(alike, group)
         taints = node_template.lasting_taints(alike)
         if pool := self._pools.get(labels.get(POOL, "")):
-            of_start_up = {(t.key, t.effect) for t in pool.spec.template.spec.startup_taints}
-            taints = frozenset(t for t in taints if (t.key, t.effect) not in of_start_up)
+            taints = frozenset(taint for taint in taints if not pool.has_startup_taint(taint))
         capacity = node_template.least([resources.amounts(node.capacity()) for node in alike])
         allocatable = node_template.least([resources.amounts(n.allocatable()) for n in alike])
         static = min((self._static_pods[node.name] for node in alike), key=_pod_count)

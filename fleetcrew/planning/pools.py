@@ -90,6 +90,11 @@ class NodePool(Object, frozen=True):
     def is_auto_mode(self) -> bool:
         return self.spec.template.spec.node_class_ref.group == "eks.amazonaws.com"
 
+    def has_startup_taint(self, taint: Taint) -> bool:
+        """Whatever its value."""
+        named = self.spec.template.spec.startup_taints
+        return any((each.key, each.effect) == (taint.key, taint.effect) for each in named)
+
     def values_of(self, key: str) -> list[str]:
         """Those that its requirements or its labels name for a key."""
         template = self.spec.template

@@ -80,13 +80,10 @@ def _with_labels(node: Node, more: Mapping[str, str]) -> Node:
 
 def _started(node: Node, offers: Offers) -> Node:
     pool = next((each for each in offers.pools if each.name == node.labels.get(POOL)), None)
-    of_start_up = (
-        {(t.key, t.effect) for t in pool.spec.template.spec.startup_taints} if pool else ()
-    )
     taints = tuple(
         taint
         for taint in node.spec.taints
-        if not (is_of_every_start(taint.key) or (taint.key, taint.effect) in of_start_up)
+        if not (is_of_every_start(taint.key) or (pool and pool.has_startup_taint(taint)))
     )
     status = replace(node.status, conditions=())
     if known := next((t for t in offers.types if t.name == node.labels.get(INSTANCE_TYPE)), None):
