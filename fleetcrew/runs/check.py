@@ -14,7 +14,7 @@ from fleetcrew.runs import manifests, provision
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind
-from fleetcrew.runs.offers import catalog_of, offers_of, with_listed_types
+from fleetcrew.runs.offers import catalog_or_default, offers_of, with_listed_types
 
 
 def run(request: CheckRequest, context: Context) -> CheckResult:
@@ -29,9 +29,7 @@ def run(request: CheckRequest, context: Context) -> CheckResult:
     bounds = autoscalers.by_target([*present.objects.values(), *objects])
     changed = changes.of(read.workloads, view, present, bounds)
 
-    types = request.instance_types
-    if types is None:
-        types = catalog_of(defaults, context) or []
+    types = catalog_or_default(request.instance_types, defaults, context)
     offers = offers_of(
         [source, read.objects], types, view.nodes, capacity_types=request.capacity_types
     )

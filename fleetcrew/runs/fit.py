@@ -10,7 +10,7 @@ from fleetcrew.runs import manifests, provision
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.groups import with_groups
 from fleetcrew.runs.kinds import Kind
-from fleetcrew.runs.offers import catalog_of, offers_of, with_listed_types
+from fleetcrew.runs.offers import catalog_or_default, offers_of, with_listed_types
 
 
 def run(request: FitRequest, context: Context) -> FitResult:
@@ -19,9 +19,7 @@ def run(request: FitRequest, context: Context) -> FitResult:
     defaults, source = provision.defaults_for(request, context), context.open(request)
     reader = manifests.Reader(request, request.customizations, source, context)
     parts = reader.components(Fields(request.workload, "workload"))
-    types = request.instance_types
-    if types is None:
-        types = catalog_of(defaults, context) or []
+    types = catalog_or_default(request.instance_types, defaults, context)
     view, warnings = reader.beside_one(request.manifests, ClusterView.read(source))
     offers = offers_of([source], types, view.nodes, capacity_types=request.capacity_types)
     offers = with_listed_types(offers, request, context)

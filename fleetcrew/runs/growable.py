@@ -13,7 +13,7 @@ from fleetcrew.planning.offers import Offers
 from fleetcrew.runs import provision
 from fleetcrew.runs.context import Context
 from fleetcrew.runs.groups import with_groups
-from fleetcrew.runs.offers import catalog_of, offers_of, with_listed_types
+from fleetcrew.runs.offers import catalog_or_default, offers_of, with_listed_types
 from fleetcrew.scheduling.options import Options
 
 
@@ -39,8 +39,7 @@ class Growable(NamedTuple):
         view, wanted = ClusterView.read(source), capacity_types or ["on-demand"]
         # A NodeClaim and its Node would both count towards their pool's limits.
         view = dataclasses.replace(view, node_claims=starting.unregistered_claims(view))
-        if catalog is None:
-            catalog = catalog_of(defaults, context) or []
+        catalog = catalog_or_default(catalog, defaults, context)
         offers = offers_of(
             [source], catalog, view.nodes, is_launch=is_launch, capacity_types=wanted
         )

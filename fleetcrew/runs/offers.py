@@ -79,6 +79,15 @@ def catalog_of(request: ProvisionRequest, context: Context) -> list[InstanceType
         return validation.parse(ProvisionRequest, given).instance_types
 
 
+def catalog_or_default(
+    given: Sequence[InstanceType] | None, defaults: ProvisionRequest, context: Context
+) -> Sequence[InstanceType]:
+    """For the kinds that can do without one. An empty catalog that was given stays empty."""
+    if given is not None:
+        return given
+    return catalog_of(defaults, context) or []
+
+
 def provider_of(cluster: Cluster, context: Context) -> "Provider":
     from fleetcrew.providers import clusterapi, kwok
 
