@@ -16,7 +16,7 @@ from fleetcrew.documents import files
 from fleetcrew.errors import invalid, within
 from fleetcrew.jobs.check import autoscalers, release, strategies
 from fleetcrew.jobs.interpret.customization import CUSTOMIZATION
-from fleetcrew.kube import readable, values, workloads
+from fleetcrew.kube import object_lists, readable, values, workloads
 from fleetcrew.kube.fields import Fields
 from fleetcrew.model import installed, pod_makers
 from fleetcrew.model import manifests as model
@@ -115,8 +115,8 @@ def _is_something_else(file: str, documents: list[Any]) -> bool:
     """Such as values, or only comments. A blank file is what a failed command leaves."""
     if all(each is None for each in documents):
         return b"#" in files.read_bytes(Path(file))
-    spread = (item for each in documents for item in (each if isinstance(each, list) else [each]))
-    return not any(isinstance(item, dict) and _KEYS_OF_AN_OBJECT & item.keys() for item in spread)
+    items = object_lists.without_arrays(documents)
+    return not any(isinstance(item, dict) and _KEYS_OF_AN_OBJECT & item.keys() for item in items)
 
 
 def _to_send(objects: list[dict[str, Any]]) -> Iterator[Fields]:

@@ -38,10 +38,15 @@ def flatten(objects: Iterable[Any], place: str = "objects") -> Iterator[Item]:
     return _flatten(objects, place, item_type=("", ""), nesting=0)
 
 
+def without_arrays(documents: Iterable[Any]) -> Iterator[Any]:
+    """A document may be an array, as `jq .items` gives. Each of its items counts as a document."""
+    for document in documents:
+        yield from document if isinstance(document, list) else [document]
+
+
 def of_documents(documents: Iterable[Any]) -> list[dict[str, Any]]:
-    """The objects in a file, where a document may also be an array, as `jq .items` gives."""
-    spread = (item for each in documents for item in (each if isinstance(each, list) else [each]))
-    return [item.whole() for item in flatten(spread, "documents")]
+    """The objects in a file."""
+    return [item.whole() for item in flatten(without_arrays(documents), "documents")]
 
 
 def of_saved(documents: list[Any]) -> list[dict[str, Any]]:
