@@ -1,4 +1,4 @@
-from typing import Literal, get_args
+from typing import Literal
 
 from fleetcrew.jobs.fit.result import Unplaced
 from fleetcrew.jobs.provision.growth import NewNodes
@@ -6,8 +6,6 @@ from fleetcrew.jobs.result import ClusterResult, Record
 from fleetcrew.planning.prices.money import DOLLARS, PriceSource
 
 CheckVerdict = Literal["Runs", "NeedsNodes", "Unknown", "DoesNotRun"]
-VERDICTS: tuple[CheckVerdict, ...] = get_args(CheckVerdict)
-"""From the best to the worst."""
 
 
 class CheckedWorkload(Record, frozen=True, kw_only=True):
