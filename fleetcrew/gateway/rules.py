@@ -42,8 +42,7 @@ def verdict(
     alert: Any, path_cluster: str | None, caller: Caller, settings: Settings
 ) -> NewJob | Ignored:
     alert = alert if isinstance(alert, dict) else {}
-    given = alert["labels"] if isinstance(alert.get("labels"), dict) else {}
-    labels = {name: value for name, value in given.items() if isinstance(value, str)}
+    labels = _labels(alert)
     if not labels or labels.get("alertname") in _GRAFANAS_OWN:
         return "NoRule"
     cluster = _cluster(path_cluster or labels.get(settings.alert_cluster_label), caller, settings)
@@ -57,9 +56,7 @@ def verdict(
         return "UnknownCluster" if rule else "NoRule"
     target = {"cluster": cluster.name}
     if rule.job == "evict":
-        # The instance of kube-state-metrics is that exporter's own address.
-        instance = None if labels.get("job") == "kube-state-metrics" else labels.get("instance")
-        if not (node := labels.get("node") or instance):
+        if not (node := _node(labels)):
             return "NoNode"
         target["node"] = node
     key = f"alert:{rule.name}:{cluster.name}:{target.get('node', '')}:{status}"
@@ -73,6 +70,18 @@ def verdict(
         may_write=Context(settings, caller.fleet).would_write(kinds.named(rule.job), request),
         once=triggers.once(key, _DUPLICATE_SECONDS),
     )
+
+
+def _labels(alert: dict[str, Any]) -> dict[str, str]:
+    if not isinstance(given := alert.get("labels"), dict):
+        return {}
+    return {name: value for name, value in given.items() if isinstance(value, str)}
+
+
+def _node(labels: dict[str, str]) -> str | None:
+    # The instance of kube-state-metrics is that exporter's own address.
+    instance = None if labels.get("job") == "kube-state-metrics" else labels.get("instance")
+    return labels.get("node") or instance
 
 
 def _cluster(name: str | None, caller: Caller, settings: Settings) -> Cluster | None:
