@@ -46,6 +46,8 @@ class Line:
     taints: str = ""
 
 
+_Column = tuple[str, Callable[[Line], object]]
+
 ORDERS: dict[str, Callable[[Line], float]] = {
     "price": lambda line: line.price or 0,
     "name": lambda _line: 0,
@@ -167,11 +169,10 @@ def _heading(by: str) -> str:
     return by if by.startswith(BY_LABEL) else by.replace("nodeGroup", "node group").capitalize()
 
 
-def show(by: str, shown: list[Line]) -> None:
-    """A column in which no line has anything to say is left out."""
+def _columns(by: str, shown: list[Line]) -> list[_Column]:
     total = sum(line.price or 0 for line in shown)
     has_shares = total and not shown[0].nodes
-    columns: list[tuple[str, Callable[[Line], object]]] = [
+    columns: list[_Column] = [
         ("Cluster", lambda line: line.cluster or None),
         (_heading(by), lambda line: line.name),
         (">Nodes", lambda line: f"{line.nodes:,}" if line.nodes and by != "node" else None),
@@ -189,6 +190,12 @@ def show(by: str, shown: list[Line]) -> None:
         ("Share", lambda line: share(line.price / total) if has_shares and line.price else None),
         ("Taints", lambda line: line.taints or None),
     ]
+    return columns
+
+
+def show(by: str, shown: list[Line]) -> None:
+    """A column in which no line has anything to say is left out."""
+    columns = _columns(by, shown)
     cells = [[value(line) for _, value in columns] for line in shown]
     kept = [n for n in range(len(columns)) if any(row[n] is not None for row in cells)]
     rows = ([styled("-", "dim") if row[n] is None else row[n] for n in kept] for row in cells)
