@@ -104,15 +104,14 @@ def decide(
             sums[own_row or pod.row].add(pod.request, used, share if price else None)
     paid_micros = shares.to_micros(paid_picos)
     total_micros = shares.to_micros(nodes_picos) if request.namespace is None else paid_micros
-    is_known = any(prices.values()) or not nodes
+    sources = [price.source for price in prices.values() if price]
+    is_known = bool(sources) or not nodes
     return UsageResult(
         by=request.by,
         rows=_rows(sums),
         hourly_price=total_micros / MICROS_PER_UNIT if is_known else None,
         idle_price=(total_micros - paid_micros) / MICROS_PER_UNIT if is_known else None,
-        price_source=price_book.weakest(each.source for each in prices.values() if each)
-        if is_known
-        else "rates",
+        price_source=price_book.weakest(sources) if is_known else "rates",
         currency=book.currency,
         warnings=[
             *book.warnings,
