@@ -37,8 +37,9 @@ def of(
     elif pool.is_opted_in:  # a launch must not count on more than its catalog states
         running = [node for node in running if (_cpu(node) or 0) <= capacity["cpu"]]
     own = [node for node in running if node.labels.get(POOL) == pool.name]
-    reported = _least_reported(own or running)
-    started = [node for node in own or running if not _is_starting(node)] or own or running
+    models = own or running
+    reported = _least_reported(models)
+    started = [node for node in models if not _is_starting(node)] or models
     for name in reported:
         # Another pool's nodes may have devices and huge pages that this pool's do not get.
         is_on_all = all(resources.amounts(node.allocatable()).get(name) for node in started)
