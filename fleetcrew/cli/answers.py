@@ -180,10 +180,8 @@ def _show_table(columns: Sequence[Column[T]], rows: list[FleetRow[T]]) -> None:
     }
     headings = ["Cluster", *(column.heading for column in columns), "Fault"]
     cells = [[row.name, *_values(columns, row), problems.get(row.name)] for row in rows]
-    used = [n for n in range(len(headings)) if any(row[n] is not None for row in cells)]
     if rows:
-        shown = ([_cell(row[n]) for n in used] for row in cells)
-        display.table([headings[n] for n in used], shown, folds=False)
+        display.sparse_table(headings, [list(map(_cell, row)) for row in cells])
     if is_terminal and faults:
         display.line()
         for name, fault in faults.items():
@@ -192,8 +190,6 @@ def _show_table(columns: Sequence[Column[T]], rows: list[FleetRow[T]]) -> None:
 
 def _cell(value: object) -> object:
     match value:
-        case None:
-            return styled("-", "dim")
         case int():
             return f"{value:,}"
         case float():

@@ -81,6 +81,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, folds: b
     sys.stdout.writelines(f"{text.rstrip()}\n" for text in drawn.get().splitlines())
 
 
+def sparse_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """None shows as a dash, and a column of nothing else is left out. Every cell stays whole."""
+    kept = [n for n in range(len(headings)) if any(row[n] is not None for row in rows)]
+    cells = ([styled("-", "dim") if row[n] is None else row[n] for n in kept] for row in rows)
+    table([headings[n] for n in kept], cells, folds=False)
+
+
 def first_rows(headings: Sequence[str], rows: Sequence[Sequence[object]], most: int) -> None:
     table(headings, rows[:most])
     if len(rows) > most:

@@ -194,9 +194,6 @@ def _columns(by: str, shown: list[Line]) -> list[_Column]:
 
 
 def show(by: str, shown: list[Line]) -> None:
-    """A column in which no line has anything to say is left out."""
     columns = _columns(by, shown)
     cells = [[value(line) for _, value in columns] for line in shown]
-    kept = [n for n in range(len(columns)) if any(row[n] is not None for row in cells)]
-    rows = ([styled("-", "dim") if row[n] is None else row[n] for n in kept] for row in cells)
-    display.table([columns[n][0] for n in kept], rows, folds=False)
+    display.sparse_table([heading for heading, _ in columns], cells)
