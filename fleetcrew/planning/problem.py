@@ -14,6 +14,7 @@ from fleetcrew.kube import resources
 from fleetcrew.kube.resources import Amounts
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import pool_candidates, starting, windows
+from fleetcrew.planning.candidates import Candidate
 from fleetcrew.planning.offers import Offers
 from fleetcrew.scheduling import filters, node_table
 from fleetcrew.scheduling.equivalence import EquivalenceClass
@@ -64,26 +65,11 @@ class Problem:
     def __init__(self, scheduler: Scheduler, view: ClusterView, offers: Offers) -> None:
         self.scheduler, table = scheduler, scheduler.table
         self.classes = [p for p in scheduler.classes if scheduler.left[p] and not p.obstacle]
-        specs = [pods.spec for pods in self.classes]
-        self.candidates = pool_candidates.of(offers, specs) if self.classes else []
+        self.candidates = _candidates(offers, self.classes)
         self.unmet_requirement = offers.unmet_requirement
-        if self.classes and offers.of_groups:
-            copies = [replace(c, room=dict(c.room), ports=Counter()) for c in offers.of_groups]
-            self.candidates = sorted(self.candidates + copies, key=lambda each: each.rank)
-        if offers.excludes:
-            self.candidates = list(itertools.filterfalse(offers.excludes, self.candidates))
         for candidate in self.candidates:
             scheduler.furnish(candidate)
-        used = starting.capacity_by_pool(view)
-        self.headroom: dict[str, Amounts] = {
-            pool.name: {
-                name: limit - used.get(pool.name, {}).get(name, 0)
-                for name, limit in resources.amounts_of(pool.spec.limits).items()
-            }
-            for pool in offers.pools
-            if pool.spec.limits
-        }
-        """What is left of each pool's limits."""
+        self.headroom = _headroom(view, offers)
 
         self.resources, self.need = table.resources, table.need
         self.room = table.rooms_of(self.candidates)
@@ -130,6 +116,31 @@ class Problem:
         }
         checked = {key: Checks.of(pods, self.candidates) for key, pods in one_of_each.items()}
         return {pods: checked[pods.placement, pods.ports] for pods in self.classes}
+
+
+def _candidates(offers: Offers, classes: Sequence[EquivalenceClass]) -> list[Candidate]:
+    if not classes:
+        return []
+    candidates = pool_candidates.of(offers, [pods.spec for pods in classes])
+    if offers.of_groups:
+        copies = [replace(c, room=dict(c.room), ports=Counter()) for c in offers.of_groups]
+        candidates = sorted(candidates + copies, key=lambda each: each.rank)
+    if offers.excludes:
+        candidates = list(itertools.filterfalse(offers.excludes, candidates))
+    return candidates
+
+
+def _headroom(view: ClusterView, offers: Offers) -> dict[str, Amounts]:
+    """What is left of each pool's limits."""
+    used = starting.capacity_by_pool(view)
+    return {
+        pool.name: {
+            name: limit - used.get(pool.name, {}).get(name, 0)
+            for name, limit in resources.amounts_of(pool.spec.limits).items()
+        }
+        for pool in offers.pools
+        if pool.spec.limits
+    }
 
 
 def _components(classes: Sequence[EquivalenceClass]) -> dict[EquivalenceClass, Component]:
