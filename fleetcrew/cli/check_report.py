@@ -136,19 +136,21 @@ def _show_findings(results: dict[str, CheckResult], out: Writer, *, is_fleet: bo
     for name, reason in sorted(alike, key=lambda key: (key[1] == "NeedsNodes", key)):
         first, *others = by_cluster = alike[name, reason]
         differs = any(by_cluster[other] != by_cluster[first] for other in others)
-        where, prefix = [_some(list(by_cluster))] * is_fleet, f"in {first}: " * differs
+        where = [_some(list(by_cluster))] if is_fleet else []
+        prefix = f"in {first}: " if differs else ""
         cells += [
             [name, *where, _own(each.replicas), _own(reason), prefix + each.message]
             for each in by_cluster[first]
         ]
     out.line()
-    out.table(["Workload", *["Clusters"] * is_fleet, ">Replicas", "Reason", "Why"], cells)
+    where_heading = ["Clusters"] if is_fleet else []
+    out.table(["Workload", *where_heading, ">Replicas", "Reason", "Why"], cells)
     names = {each.name for result in results.values() for each in result.workloads}
     if fine := len(names - {name for name, _ in alike}):
-        where_ = " in every cluster that answered" if is_fleet else ""
+        everywhere = " in every cluster that answered" if is_fleet else ""
         runs = "runs" if fine == 1 else "run"
         out.line()
-        out.line(_own(f"{counted(fine, 'other workload')} {runs} on today's nodes{where_}."))
+        out.line(_own(f"{counted(fine, 'other workload')} {runs} on today's nodes{everywhere}."))
 
 
 def _show_price(results: Sequence[CheckResult], out: Writer, *, is_fleet: bool) -> None:
