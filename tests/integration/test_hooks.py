@@ -285,4 +285,4 @@ def test_pauses_show_who_and_why_and_respect_scopes_and_clusters(service):
     assert paused("/east?action=bind") == paused(token="western") == (False, [])
     service.http("PUT", "/v1/pause")
     service.http("DELETE", "/v1/pause?action=bind")
-    assert paused("/west") == (True, [(None, "evict"), (None, "launch")])
+    assert paused("/west") == (True, [(None, "drain"), (None, "evict"), (None, "launch")])
