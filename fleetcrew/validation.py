@@ -144,6 +144,8 @@ class FromKube:
         return core_schema.no_info_plain_validator_function(read, metadata={"shape": shape})
 
     def __get_pydantic_json_schema__(self, schema: Any, _handler: Any) -> Any:
+        while "shape" not in schema.get("metadata", {}):  # a later validator has wrapped ours
+            schema = schema["schema"]
         (root,), definitions = msgspec.json.schema_components(
             [schema["metadata"]["shape"]], ref_template="{name}"
         )
