@@ -78,7 +78,7 @@ def gauges(service, cluster):
     return found
 
 
-NOT_PAUSED = {f"writes_paused:{action}": 0 for action in ("evict", "launch", "bind")}
+NOT_PAUSED = {f"writes_paused:{action}": 0 for action in ("evict", "launch", "bind", "drain")}
 
 
 def test_a_clusters_numbers_are_in_base_units(service):
