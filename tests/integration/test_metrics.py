@@ -5,10 +5,13 @@ import re
 import subprocess
 from typing import NamedTuple
 
+import msgspec
 import pytest
 import yaml
 
+from fleetcrew.jobs.drill.result import DrillResult
 from fleetcrew.stack.supervisor import free_port
+from fleetcrew.state import drills
 from tests.support import hot_node
 from tests.support.kube import write_kubeconfig
 from tests.support.processes import ROOT
@@ -59,7 +62,12 @@ def service(tmp_path_factory, kube):
         {"name": "unseen", "snapshot": "saved.json"},
     ]
     narrow = {"name": "n", "tokenFile": "narrow.token", "scopes": ["plan"], "clusters": ["dead"]}
-    with Service(folder, clusters=clusters, tokens=[narrow], workerConcurrency=1) as service:
+    # It selects no cluster, so that only a test gives it a result.
+    nowhere = {"matchLabels": {"drilled": "yes"}}
+    drill = {"name": "weekly", "job": "drill", "everySeconds": 604800, "clusterSelector": nowhere}
+    with Service(
+        folder, clusters=clusters, tokens=[narrow], schedules=[drill], workerConcurrency=1
+    ) as service:
         service.start_gateway()
         service.start_worker()
         for name in ("saved", "empty", "dead"):
@@ -171,8 +179,10 @@ def test_every_metric_that_the_rules_or_their_cases_name_is_served(service):
         return series.partition("{")[0], frozenset(re.findall(r'(\w+)="', series))
 
     service.redis.client.set("fleetcrew:mirror:empty:lease", "a watcher", ex=60)
+    drilled = service.client.run("drill", {"cluster": "saved", "each": "node"})
+    drills.remember(service.redis.client, "saved", "weekly", msgspec.convert(drilled, DrillResult))
     served = set(map(shape, service.metrics()))
-    service.redis.client.delete("fleetcrew:mirror:empty:lease")
+    service.redis.client.delete("fleetcrew:mirror:empty:lease", "fleetcrew:drills:saved")
     named = {name for rule in RULES for name in re.findall(r"(?<!:)\bfleetcrew_\w+", rule["expr"])}
     given = {shape(series) for case in CASES.values() for series in case.series}
 
