@@ -38,6 +38,7 @@ class Traffic:
             self._hints: 2,
             self._provision: 1,
             self._fit_on_the_fleet: 1,
+            self._question: 2,
             self._alert: 2,
             self._event: 2,
             self._admission: 2,
@@ -96,6 +97,17 @@ class Traffic:
         self._job(
             "fit", clusterSelector={}, workload=workload, instanceTypes=sample_fleet.catalog()
         )
+
+    def _question(self) -> None:
+        kind, request = self._dice.choice(
+            [
+                ("usage", {"by": "workload"}),
+                ("check", {"manifests": [deployment(replicas=3, cpu=self._cpu)]}),
+                ("drill", {"lose": {"nodes": [made_up.node_name(self._number % LIVE_NODES)]}}),
+                ("consolidate", {"maxEvictions": self._number % 20}),
+            ]
+        )
+        self._job(kind, cluster="live", **request)
 
     def _alert(self) -> None:
         hot = made_up.node_name(self._dice.randrange(LIVE_NODES))

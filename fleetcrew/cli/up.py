@@ -24,7 +24,7 @@ from fleetcrew.stack import local
 )
 @options.config
 def command(port: int, flower_port: int, workers: int, data_dir: Path | None) -> None:
-    """Run Redis, workers, gateway and Flower on loopback, until Ctrl-C."""
+    """Run Redis, workers, a watcher, gateway and Flower on loopback, until Ctrl-C."""
     loaded, environment = options.load_settings(), dict(os.environ)
     if config := options.config_path():
         environment[settings.CONFIG_VARIABLE] = str(config.absolute())

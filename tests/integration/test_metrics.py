@@ -5,15 +5,17 @@ import re
 import subprocess
 from typing import NamedTuple
 
+import msgspec
 import pytest
 import yaml
 
+from fleetcrew.jobs.drill.result import DrillResult
 from fleetcrew.stack.supervisor import free_port
+from fleetcrew.state import drills
 from tests.support import hot_node
 from tests.support.kube import write_kubeconfig
 from tests.support.processes import ROOT
 from tests.support.service import Service
-from tests.support.waiting import until
 
 RULE_FILE = ROOT / "config/prometheus-fleetcrew-rules.yaml"
 RULES = [
@@ -60,16 +62,16 @@ def service(tmp_path_factory, kube):
         {"name": "unseen", "snapshot": "saved.json"},
     ]
     narrow = {"name": "n", "tokenFile": "narrow.token", "scopes": ["plan"], "clusters": ["dead"]}
-    clusters.append({"name": "drilled", "snapshot": "saved.json", "labels": {"drill": "yes"}})
-    drills = {"name": "zones", "job": "drill", "everySeconds": 3600, "request": {"each": "node"}}
-    drills["clusterSelector"] = {"matchLabels": {"drill": "yes"}}
-    settings = {"tokens": [narrow], "schedules": [drills], "workerConcurrency": 1}
-    with Service(folder, clusters=clusters, **settings) as service:
+    # It selects no cluster, so that only a test gives it a result.
+    nowhere = {"matchLabels": {"drilled": "yes"}}
+    drill = {"name": "weekly", "job": "drill", "everySeconds": 604800, "clusterSelector": nowhere}
+    with Service(
+        folder, clusters=clusters, tokens=[narrow], schedules=[drill], workerConcurrency=1
+    ) as service:
         service.start_gateway()
         service.start_worker()
         for name in ("saved", "empty", "dead"):
             service.client.run("status", {"cluster": name})
-        until(lambda: drill("drilled") in service.metrics())
         yield service
 
 
@@ -84,7 +86,7 @@ def gauges(service, cluster):
     return found
 
 
-NOT_PAUSED = {f"writes_paused:{action}": 0 for action in ("evict", "launch", "bind")}
+NOT_PAUSED = {f"writes_paused:{action}": 0 for action in ("evict", "launch", "bind", "drain")}
 
 
 def test_a_clusters_numbers_are_in_base_units(service):
@@ -177,8 +179,10 @@ def test_every_metric_that_the_rules_or_their_cases_name_is_served(service):
         return series.partition("{")[0], frozenset(re.findall(r'(\w+)="', series))
 
     service.redis.client.set("fleetcrew:mirror:empty:lease", "a watcher", ex=60)
+    drilled = service.client.run("drill", {"cluster": "saved", "each": "node"})
+    drills.remember(service.redis.client, "saved", "weekly", msgspec.convert(drilled, DrillResult))
     served = set(map(shape, service.metrics()))
-    service.redis.client.delete("fleetcrew:mirror:empty:lease")
+    service.redis.client.delete("fleetcrew:mirror:empty:lease", "fleetcrew:drills:saved")
     named = {name for rule in RULES for name in re.findall(r"(?<!:)\bfleetcrew_\w+", rule["expr"])}
     given = {shape(series) for case in CASES.values() for series in case.series}
 

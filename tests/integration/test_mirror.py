@@ -37,6 +37,8 @@ QUESTIONS = [
     ("usage", {"by": "workload"}),
     ("usage", {"by": "label:app"}),
     ("usage", {"by": "node"}),
+    ("drill", {"each": "nodeGroup", "how": "Drain", "instanceTypes": CATALOG}),
+    ("consolidate", {"instanceTypes": CATALOG}),
     ("evict", {"policy": {"enable": True}}),
     ("hints", {"pod": numa.pod(5)}),
 ]

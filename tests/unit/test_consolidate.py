@@ -109,6 +109,7 @@ def test_planning_again_after_a_plan_finds_next_to_nothing():
         ([large(), replica("odd-0", "n1", {"schedulerName": "volcano"})], "NoRoom"),
         ([large(), replica("here-0", "n1", {"nodeSelector": {HOSTNAME: "n1"}})], "NoRoom"),
         ([large(), replica("big-0", "n1", cpu="6")], "NoSaving"),
+        ([large(), replica("without-headroom-0", "n1", cpu="7500m")], "NoRoom"),
     ],
 )
 def test_a_kept_node_says_why(objects, reason):

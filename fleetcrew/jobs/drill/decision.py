@@ -124,7 +124,7 @@ class _Drill:
 
     @functools.cached_property
     def _running(self) -> Counter[str]:
-        return self._running_among(list(self._layout.class_of))
+        return self._running_among(list(self._layout.place_of))
 
     def _running_among(self, pods: Sequence[Pod]) -> Counter[str]:
         running = (pod for pod in pods if pod.phase != "Pending" and pod.node not in self._down)

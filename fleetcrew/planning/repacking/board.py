@@ -199,3 +199,5 @@ class Board:
         for index in range(len(layout.nodes)):
             layout.table.refresh(index)
         problem.room = layout.table.rooms_of(problem.candidates)
+        for pods, viable in problem.viable.items():
+            viable &= problem.holding(problem.need[pods])
