@@ -129,8 +129,8 @@ def _show_steps(result: ConsolidateResult) -> None:
     ]
     if rows:
         display.line()
-        headings = [">Step", "Remove", "Add", ">Evictions", ">Saves", ">Evicted so far", ">Saved"]
-        display.first_rows(headings, rows, _STEPS_SHOWN)
+        headings = [">Step", "Remove", "Add", ">Evictions", ">Saves hourly"]
+        display.first_rows([*headings, ">Evicted so far", ">Saved so far"], rows, _STEPS_SHOWN)
 
 
 def _show_kept(kept: list[Kept]) -> None:

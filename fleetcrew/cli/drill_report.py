@@ -94,10 +94,12 @@ def _show_help(result: DrillResult) -> None:
         for reason, names in workloads.items()
         if reason in wording.REMEDIES
     ]
+    scenarios = defaultdict[str, list[str]](list)
+    for scenario in result.scenarios:
+        if scenario.new_nodes:
+            scenarios[wording.to_add(scenario, result.currency)].append(scenario.name)
     rows += [
-        [each.name, f"Add {wording.to_add(each, result.currency)}."]
-        for each in result.scenarios
-        if each.new_nodes
+        [readable.first_few(sorted(names)), f"Add {nodes}."] for nodes, names in scenarios.items()
     ]
     _table(["For", "What would help"], rows)
 
