@@ -10,15 +10,15 @@ from fleetcrew import logs, settings
 from fleetcrew.cli import (
     answers,
     check_report,
+    consolidate,
     display,
+    drill_report,
     estimate,
     evict,
     fit,
     hints,
     interpret,
-    jobs,
     provision,
-    remote,
     status,
     up,
     usage,
@@ -27,13 +27,15 @@ from fleetcrew.cli.display import styled
 from fleetcrew.client import Client, Gateway
 from fleetcrew.documents import json_text
 from fleetcrew.jobs.check.result import CheckResult
+from fleetcrew.jobs.consolidate.result import ConsolidateResult
+from fleetcrew.jobs.drill.result import DrillResult
 from fleetcrew.jobs.estimate.result import EstimateResult
 from fleetcrew.jobs.evict.result import EvictResult
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.jobs.hints.result import HintsResult
 from fleetcrew.jobs.interpret.result import InterpretResult
 from fleetcrew.jobs.provision.result import ProvisionResult
-from fleetcrew.jobs.result import Record
+from fleetcrew.jobs.result import FleetRow, Record
 from fleetcrew.jobs.status.result import StatusResult
 from fleetcrew.jobs.usage.result import UsageResult
 from fleetcrew.kube.fields import Fields
@@ -45,6 +47,7 @@ T = TypeVar("T", bound=Record)
 
 _JOB_SECONDS = 120
 _REPLICAS = 40
+_FLEET: dict[str, Any] = {"clusterSelector": {}}
 
 
 @click.command("demo")
@@ -84,59 +87,67 @@ def _heading(text: str) -> None:
 
 
 def _tour(url: str, token: str) -> None:
+    """Fleet tables stand in for the longer reports, to keep the whole to about two screens."""
     client = Client(url, token)
 
-    def ask(kind: str, shape: type[T], request: dict[str, Any]) -> answers.Answer[T]:
+    def ask(kind: str, shape: type[T], heading: str, **request: Any) -> answers.Answer[T]:
+        _heading(f"{kind}: {heading}")
         return answers.Answer(shape, client.run(kind, request, timeout=_JOB_SECONDS))
 
-    _heading("status of east")
-    status.show("east", ask("status", StatusResult, {"cluster": "east"}).results[0])
+    health = ask("status", StatusResult, "three made-up clusters", **_FLEET)
+    answers.show_fleet(status.VIEW, health.rows)
 
-    _heading("usage: who holds the room of east, and what it costs")
-    usage.show("east", ask("usage", UsageResult, {"cluster": "east"}).results[0])
+    held = ask("usage", UsageResult, "who holds the room, at made-up prices?", cluster="east")
+    usage.show("east", held.results[0])
 
-    _heading("interpret: what one replica of a custom kind needs, by a Lua script")
-    question: dict[str, Any] = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
-    interpret.show(ask("interpret", InterpretResult, question).results[0])
+    heading = "would a release of checkout and its database run?"
+    checked = ask("check", CheckResult, heading, manifests=sample_fleet.RELEASE, cluster="lab")
+    check_report.show([FleetRow("lab", checked.results[0])], is_fleet=False)
 
-    workload = Fields(sample_fleet.CHECKOUT)
-    for cluster in ("east", "west"):
-        _heading(f"estimate in {cluster}")
-        request = {"cluster": cluster, "workload": workload.raw}
-        estimate.show(cluster, workload, ask("estimate", EstimateResult, request).results[0])
+    drilled = ask("drill", DrillResult, "what if a zone were lost?", cluster="east")
+    drill_report.show("east", drilled.results[0])
 
-    _heading("evict: Alertmanager's alert about a node of east becomes a plan")
+    savings = ask("consolidate", ConsolidateResult, "what could the nodes cost?", **_FLEET)
+    answers.show_fleet(consolidate.VIEW, savings.rows)
+
+    checkout = Fields(sample_fleet.CHECKOUT)
+    heading = f"where would {_REPLICAS} replicas of checkout run, and at what price?"
+    fits = ask(
+        "fit",
+        FitResult,
+        heading,
+        workload=checkout.raw,
+        replicas=_REPLICAS,
+        clusters=["lab", "west"],
+    )
+    answers.show_fleet(fit.VIEW, fits.rows)
+
+    heading = "how many replicas fit today, node by node?"
+    room = ask("estimate", EstimateResult, heading, workload=checkout.raw, cluster="lab")
+    estimate.show("lab", checkout, room.results[0])
+
+    heading = "what does checkout, a custom kind, need? A Lua script tells"
+    question = {"operation": "InterpretReplica", "object": sample_fleet.CHECKOUT}
+    interpret.show(ask("interpret", InterpretResult, heading, **question).results[0])
+
+    heading = "which node has the database's 12 CPUs on one NUMA node?"
+    pinned = ask("hints", HintsResult, heading, clusters=["west"], pod=sample_fleet.DATABASE)
+    answers.show_fleet(hints.VIEW, pinned.rows)
+
+    _heading(f"evict: Alertmanager says that {sample_fleet.HOT_NODE} is short of memory")
+    planned = client.get(_alert(Gateway(url, token)), wait=_JOB_SECONDS)["result"]
+    answers.show_fleet(evict.VIEW, [FleetRow("east", msgspec.convert(planned, EvictResult))])
+
+    heading = "which are the cheapest nodes for the pending pods?"
+    bought = ask("provision", ProvisionResult, heading, clusters=["lab"])
+    answers.show_fleet(provision.VIEW, bought.rows)
+    display.line("The demo launches no node: that needs an API server, and its clusters are files.")
+
+
+def _alert(gateway: Gateway) -> str:
+    """Send what Alertmanager would, and give the id of the job that it triggers."""
     labels = {"alertname": "NodeMemoryHighUtilization", "node": sample_fleet.HOT_NODE}
     alerts = {"version": "4", "alerts": [{"status": "firing", "labels": labels}]}
-    gateway = Gateway(url, token)
     triggered = gateway.call("POST", "/v1/hooks/alertmanager/east", body=json_text.encode(alerts))
     [job] = triggered["jobs"]
-    planned = client.get(job["id"], wait=_JOB_SECONDS)["result"]
-    evict.show("east", msgspec.convert(planned, EvictResult))
-
-    _heading(
-        "hints: both large nodes of west have 12 CPUs free, but only one on a single NUMA node"
-    )
-    question = {"cluster": "west", "pod": sample_fleet.DATABASE, "showRoom": True}
-    hints.show("west", ask("hints", HintsResult, question).results[0])
-    display.line("This is a prediction. The kubelet does the pinning.")
-
-    _heading("provision: the cheapest nodes for the pending pods of lab")
-    question = {"cluster": "lab", "instanceTypes": sample_fleet.catalog()}
-    provision.show("lab", ask("provision", ProvisionResult, question).results[0])
-
-    _heading("The jobs that went through the queue")
-    jobs.show(remote.newest(gateway, "jobs", 20, {}))
-
-    _heading("status of the whole fleet")
-    fleet: dict[str, Any] = {"clusterSelector": {}}
-    answers.show_fleet(status.VIEW, ask("status", StatusResult, fleet).rows)
-
-    _heading(f"fit: where {_REPLICAS} replicas of checkout would run, and at what price")
-    question = {"workload": sample_fleet.CHECKOUT, "replicas": _REPLICAS}
-    question |= fleet | {"instanceTypes": sample_fleet.catalog()}
-    answers.show_fleet(fit.VIEW, ask("fit", FitResult, question).rows)
-
-    _heading("check: would a release of checkout and its database run in every cluster?")
-    question = fleet | {"manifests": sample_fleet.RELEASE, "instanceTypes": sample_fleet.catalog()}
-    check_report.show(ask("check", CheckResult, question).rows, is_fleet=True)
+    return str(job["id"])

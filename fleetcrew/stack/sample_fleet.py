@@ -1,11 +1,15 @@
 """The made-up fleet of `fleetcrew demo`: three clusters, the same on every run."""
 
+import itertools
 import json
 import random
+import zlib
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from fleetcrew.kube import labels
 
 Manifest = dict[str, Any]
 
@@ -13,33 +17,71 @@ GPU = "nvidia.com/gpu"
 HOT_NODE = "general-3"
 
 
-class _Pool(NamedTuple):
-    name: str
-    nodes: int
+class _Machine(NamedTuple):
     cpus: int
     gibibytes: int
+    hourly_price: float
     gpus: int = 0
+
+    @property
+    def size(self) -> dict[str, str]:
+        size = {"cpu": str(self.cpus), "memory": f"{self.gibibytes}Gi", "pods": "110"}
+        return size | ({GPU: str(self.gpus)} if self.gpus else {})
+
+
+class _Group(NamedTuple):
+    name: str
+    nodes: int
+    instance_type: str
 
 
 class _Cluster(NamedTuple):
     environment: str
     region: str
+    zones: str
     fullness: float
-    pools: tuple[_Pool, ...]
+    groups: tuple[_Group, ...]
 
 
+class _Service(NamedTuple):
+    namespace: str
+    name: str
+    millicores: int
+    mebibytes: int
+
+
+_MACHINES = {
+    "general-4": _Machine(4, 16, 0.2),
+    "general-8": _Machine(8, 32, 0.36),
+    "general-16": _Machine(16, 64, 0.7),
+    "large-64": _Machine(64, 256, 2.95),
+    "gpu-32": _Machine(32, 128, 4.4, gpus=4),
+}
+_ZONES = "abc"
 _CLUSTERS = {
     "east": _Cluster(
-        "prod", "us-east", 0.8, (_Pool("general", 9, 16, 64), _Pool("gpu", 3, 32, 128, 4))
+        "prod",
+        "us-east",
+        _ZONES,
+        0.8,
+        (_Group("general", 9, "general-16"), _Group("gpu", 3, "gpu-32")),
     ),
     "west": _Cluster(
-        "prod", "us-west", 0.45, (_Pool("general", 6, 16, 64), _Pool("large", 2, 64, 256))
+        "prod",
+        "us-west",
+        _ZONES,
+        0.45,
+        (_Group("general", 6, "general-16"), _Group("large", 2, "large-64")),
     ),
-    "lab": _Cluster("dev", "eu-north", 0.95, (_Pool("small", 4, 4, 16),)),
+    "lab": _Cluster("dev", "eu-north", "a", 0.95, (_Group("small", 4, "general-4"),)),
 }
 NAMES = tuple(_CLUSTERS)
-# Each with its millicores and mebibytes.
-_SERVICES = (("web", 250, 512), ("api", 500, 2048), ("search", 1000, 4096), ("db", 2000, 8192))
+_SERVICES = (
+    _Service("shop", "web", 250, 512),
+    _Service("shop", "api", 500, 2048),
+    _Service("search", "query", 1000, 4096),
+    _Service("search", "indexer", 2000, 8192),
+)
 
 
 def _pod_spec(name: str, requests: dict[str, str]) -> Manifest:
@@ -75,43 +117,70 @@ def _customization() -> Manifest:
     }
 
 
-def _node(name: str, pool: _Pool) -> Manifest:
-    size = {"cpu": str(pool.cpus), "memory": f"{pool.gibibytes}Gi", "pods": "110"}
-    size |= {GPU: str(pool.gpus)} if pool.gpus else {}
+def _node(name: str, group: _Group, region: str, zone: str) -> Manifest:
+    machine = _MACHINES[group.instance_type]
+    origin = {
+        "kops.k8s.io/instancegroup": group.name,
+        labels.INSTANCE_TYPE: group.instance_type,
+        labels.REGION: region,
+        labels.ZONE: zone,
+    }
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {"pool": pool.name}},
-        "spec": {"taints": [{"key": GPU, "effect": "NoSchedule"}] if pool.gpus else []},
+        "metadata": {"name": name, "labels": {"pool": group.name} | origin},
+        "spec": {"taints": [{"key": GPU, "effect": "NoSchedule"}] if machine.gpus else []},
         "status": {
-            "capacity": size,
-            "allocatable": size,
+            "capacity": machine.size,
+            "allocatable": machine.size,
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     }
 
 
-def _pod(name: str, node: str, requests: dict[str, str]) -> Manifest:
+def _pod(
+    namespace: str, name: str, owner: tuple[str, str], node: str, requests: dict[str, str]
+) -> Manifest:
+    kind, owner_name = owner
+    metadata = {
+        "name": name,
+        "namespace": namespace,
+        "uid": f"uid-{name}",
+        "ownerReferences": [{"kind": kind, "name": owner_name, "controller": True}],
+    }
+    tolerations = [{"key": GPU, "operator": "Exists"}] if GPU in requests else []
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": name, "namespace": "shop"},
-        "spec": {"nodeName": node, **_pod_spec("app", requests)},
+        "metadata": metadata,
+        "spec": {"nodeName": node, "tolerations": tolerations, **_pod_spec("app", requests)},
         "status": {"phase": "Running" if node else "Pending"},
     }
 
 
-def _pods_on(node: str, pool: _Pool, fullness: float, dice: random.Random) -> Iterator[Manifest]:
-    millicores_left = pool.cpus * 1000 * min(fullness * dice.uniform(0.6, 1.25), 1)
-    if pool.gpus:
-        millicores_left -= 8000
-        yield _pod(f"train-{node}", node, {"cpu": "8", "memory": "32Gi", GPU: "3"})
-    for number in range(100):
-        service, millicores, mebibytes = dice.choice(_SERVICES)
-        if (millicores_left := millicores_left - millicores) < 0:
+def _replica(service: _Service, suffix: str, node: str, gpus: int = 0) -> Manifest:
+    """A Deployment's pod, which names its ReplicaSet."""
+    revision = f"{zlib.crc32(service.name.encode()):08x}"
+    requests = {"cpu": f"{service.millicores}m", "memory": f"{service.mebibytes}Mi"}
+    requests |= {GPU: str(gpus)} if gpus else {}
+    owner = "ReplicaSet", f"{service.name}-{revision}"
+    pod = _pod(service.namespace, f"{service.name}-{suffix}", owner, node, requests)
+    pod["metadata"]["labels"] = {"app": service.name, "pod-template-hash": revision}
+    return pod
+
+
+def _pods_on(
+    node: str, machine: _Machine, fullness: float, dice: random.Random
+) -> Iterator[Manifest]:
+    if machine.gpus:
+        yield _replica(_Service("ml", "ranker", 24_000, 96 * 1024), node, node, gpus=3)
+        return
+    millicores_left = machine.cpus * 1000 * min(fullness * dice.uniform(0.6, 1.25), 1)
+    for number in itertools.count():
+        service = dice.choice(_SERVICES)
+        if (millicores_left := millicores_left - service.millicores) < 0:
             return
-        requests = {"cpu": f"{millicores}m", "memory": f"{mebibytes}Mi"}
-        yield _pod(f"{service}-{node}-{number}", node, requests)
+        yield _replica(service, f"{node}-{number}", node)
 
 
 def _hot_node() -> Iterator[Manifest]:
@@ -130,9 +199,10 @@ def _hot_node() -> Iterator[Manifest]:
         "crawl": 1,
     }.items():
         named = {"name": name, "namespace": "batch"}
-        owned = {"uid": f"uid-{name}", "ownerReferences": [{"kind": "Job", "name": name}]}
-        protection = {"karpenter.sh/do-not-disrupt": "true"} if name == "backup" else {}
-        yield _pod(name, HOT_NODE, {}) | {"metadata": named | owned | {"annotations": protection}}
+        pod = _pod("batch", name, ("Job", name), HOT_NODE, {})
+        if name == "backup":
+            pod["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
+        yield pod
         usage = [{"usage": {"memory": f"{gibibytes}Gi"}}]
         yield sampled | {"kind": "PodMetrics", "metadata": named, "containers": usage}
 
@@ -155,28 +225,32 @@ def _topology(node: str, *free_cpus: int) -> Manifest:
 
 
 def catalog() -> list[Manifest]:
-    place = {"topology.kubernetes.io/zone": "a", "karpenter.sh/capacity-type": "on-demand"}
-    requirements = [{"key": k, "operator": "In", "values": [v]} for k, v in place.items()]
     return [
         {
-            "name": f"general-{cpus}",
-            "resources": {"cpu": str(cpus), "memory": f"{cpus * 4}Gi"},
-            "offerings": [{"Price": price, "Requirements": requirements}],
+            "name": name,
+            "resources": machine.size,
+            "offerings": [
+                {"zone": zone, "capacityType": "on-demand", "price": machine.hourly_price}
+                for zone in _ZONES
+            ],
         }
-        for cpus, price in {4: 0.2, 8: 0.36, 16: 0.7}.items()
+        for name, machine in _MACHINES.items()
     ]
 
 
 def objects(name: str) -> Iterator[Manifest]:
     cluster, dice = _CLUSTERS[name], random.Random(name)
-    for pool in cluster.pools:
-        for number in range(1, pool.nodes + 1):
-            yield _node(node := f"{pool.name}-{number}", pool)
-            yield from _pods_on(node, pool, cluster.fullness, dice)
+    for group in cluster.groups:
+        for number, zone in zip(range(1, group.nodes + 1), itertools.cycle(cluster.zones)):
+            yield _node(node := f"{group.name}-{number}", group, cluster.region, zone)
+            yield from _pods_on(node, _MACHINES[group.instance_type], cluster.fullness, dice)
     if name == "east":
         yield from _hot_node()
+        # The only replica of a StatefulSet is what a drill should find.
+        requests = {"cpu": "500m", "memory": "2Gi"}
+        yield _pod("shop", "orders-0", ("StatefulSet", "orders"), "general-2", requests)
     if name == "lab":
-        yield from (_pod(f"notebook-{n}", "", {"cpu": "3", "memory": "8Gi"}) for n in range(3))
+        yield from (_replica(_Service("ml", "notebook", 3000, 8192), str(n), "") for n in range(3))
         yield {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "small"}}
     if name == "west":
         yield from (_topology("large-1", 11, 10, 14, 11), _topology("large-2", 10, 11, 9, 10))
@@ -184,18 +258,20 @@ def objects(name: str) -> Iterator[Manifest]:
             "apiVersion": "v1",
             "kind": "ResourceQuota",
             "metadata": {"name": "compute", "namespace": "shop"},
-            "status": {"hard": {"requests.cpu": "150"}, "used": {"requests.cpu": "94"}},
+            "status": {"hard": {"requests.cpu": "74"}, "used": {"requests.cpu": "16250m"}},
         }
 
 
 def write(folder: Path) -> Path:
-    """Save the snapshots, and give the settings file that names them."""
+    """Save the snapshots and the catalog, and give the settings file that names them."""
     clusters = []
     for name, cluster in _CLUSTERS.items():
         snapshot = {"apiVersion": "v1", "kind": "List", "items": list(objects(name))}
         (folder / f"{name}.json").write_text(json.dumps(snapshot))
-        labels = {"env": cluster.environment, "region": cluster.region}
-        clusters.append({"name": name, "snapshot": f"{name}.json", "labels": labels})
+        files = {"snapshot": f"{name}.json", "instanceTypes": "catalog.json"}
+        place = {"env": cluster.environment, "region": cluster.region}
+        clusters.append({"name": name, "labels": place} | files)
+    (folder / "catalog.json").write_text(json.dumps(catalog()))
     (folder / "storefront.json").write_text(json.dumps(_customization()))
     settings = folder / "fleetcrew.json"
     settings.write_text(json.dumps({"clusters": clusters, "customizations": ["storefront.json"]}))

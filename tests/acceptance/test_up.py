@@ -9,6 +9,7 @@ import pytest
 import urllib3
 
 from fleetcrew import Client
+from fleetcrew.runs import kinds
 from fleetcrew.stack.supervisor import free_port
 from tests.support.kube import write_kubeconfig
 from tests.support.objects import node
@@ -166,12 +167,25 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout_and_leaves_nothing(tmp_
     )
 
     assert done.returncode == 0, done.stderr
-    assert "12 of 12 nodes ready" in done.stdout
-    assert "InterpretReplica, by a customization" in done.stdout
-    assert "east: 3 pods would go" in done.stdout
-    assert "the pod fits on 1 of 2 nodes" in done.stdout
-    assert "west has room for 28 more replicas" in done.stdout
-    assert " of 3 clusters" in done.stdout.partition("== check")[2]
+    parts = (" ".join(part.split()) for part in done.stdout.split("\n== ")[1:])
+    shown = dict(part.split(": ", 1) for part in parts)
+    assert shown.keys() == set(kinds.NAMES)
+    for kind, words in {
+        "status": "east Snapshot 12/12",
+        "usage": "east 19.5000 USD an hour",
+        "check": "NeedsNodes in lab",
+        "drill": "Losing zone b takes down 1 workload: shop/StatefulSet/orders.",
+        "consolidate": "west 10.1000 4.2000",
+        "fit": "west 28 0 12",
+        "estimate": "lab has room for 2 more replicas",
+        "interpret": "InterpretReplica, by a customization",
+        "hints": "west 1 2 large-1",
+        "evict": "east 3 18 GiB",
+        "provision": "lab 3 0 3 0 2 0.5600",
+    }.items():
+        assert words in shown[kind]
+    assert "zone a, zone b, zone c Add 1 node of general, 1 node of gpu" in shown["drill"]
+    assert len(done.stdout.splitlines()) <= 110
     assert marked_processes(mark) == []
 
 
