@@ -21,7 +21,7 @@ from fleetcrew.settings import Settings
 _SIZES = ((300, 15), (1000, 40))
 _SEEDS = range(2)
 _EVICTED_SHARE = 0.2
-_LARGE_NODES, _LARGE_PODS, _LARGE_SHAPES = 5000, 150_000, 2000
+_LARGE_NODES, _LARGE_PODS, _LARGE_SHAPES = 5000, 150_000, 400
 
 
 class Ratios(NamedTuple):
@@ -61,8 +61,8 @@ def _quality() -> Iterator[Row]:
 
 
 def large(count: int = _LARGE_NODES) -> Iterator[Row]:
-    pods, shapes = (size * count // _LARGE_NODES for size in (_LARGE_PODS, _LARGE_SHAPES))
-    workload, plans = generate(pods, shapes, is_mixed=False, seed=0), []
+    pods = _LARGE_PODS * count // _LARGE_NODES
+    workload, plans = generate(pods, _LARGE_SHAPES, is_mixed=False, seed=0), []
     nodes = clusters.uniform(workload, random.Random(0), cpus=64, count=count)
     request = clusters.request(nodes, workload.machines)
     seconds = cpu_seconds(lambda: plans.append(fleetcrew.run("consolidate", request)))

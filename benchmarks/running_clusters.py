@@ -19,7 +19,7 @@ from benchmarks.packing_yardsticks import InvalidPlanError, first_fit_decreasing
 from tests.support import placing
 
 _BATCH = 25
-_LOOSE_FILL = 0.6
+_LOOSE_FILL, _FULLEST = 0.6, 0.8
 # Karpenter's default budget.
 _SHARE_AT_ONCE = 0.1
 
@@ -62,8 +62,9 @@ def uniform(workload: Workload, dice: random.Random, cpus: int, count: int | Non
     general = (m for m in workload.machines if m.capacity[:3] == (cpus * 1000, cpus * 4096, 0))
     machine = min((m for m in general if m.architecture == "amd64"), key=lambda m: m.price)
     load = total(*(shape.size for shape in workload.pods.values()))
-    shares = (needed / room for needed, room in zip(load, machine.room, strict=True) if room)
-    nodes = [Node(machine)] * (count or math.ceil(max(shares) / _LOOSE_FILL))
+    full = max(needed / room for needed, room in zip(load, machine.room, strict=True) if room)
+    nodes = [Node(machine)] * (count or math.ceil(full / _LOOSE_FILL))
+    assert full < _FULLEST * len(nodes), "the last pods might never find a node"
     for name, shape in sorted(workload.pods.items(), key=lambda pod: pod[1], reverse=True):
         while not (fuller := nodes[index := dice.randrange(len(nodes))].with_pod(name, shape)):
             pass

@@ -253,7 +253,7 @@ def test_the_command_leads_with_what_is_down_and_says_what_would_help(tmp_path):
     first = "Outage in snapshot. Losing zone a takes down 1 workload: default/ReplicaSet/db.\n"
     assert done.stdout.startswith(first)
     assert "Use a volume that several zones reach" in done.stdout
-    assert "Add 1 node of 4cpu-16Gi, for an estimated" in done.stdout
+    assert "Add 1 node of 4cpu-16Gi in zone a, for an estimated" in done.stdout
     assert command("--zone", "b").returncode == 0
     assert command("--zone", "b", "--fail-on", "needs-nodes").returncode == 3
     assert command("--zone", "b", "--each", "node").returncode == 2

@@ -1,6 +1,6 @@
 """A drill's findings in sentences, the same in a terminal and on the page."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from fleetcrew.jobs.drill.request import How
 from fleetcrew.jobs.drill.result import Scenario
@@ -11,15 +11,15 @@ from fleetcrew.planning.prices import money
 _EVENTS: dict[How, str] = {"Failure": "Losing", "Removal": "Removing", "Drain": "Draining"}
 REMEDIES = {
     "NoController": "Run it under a Deployment, a StatefulSet or a Job.",
-    "WaitsForNode": "Delete the dead nodes or taint them out-of-service; --how removal shows what "
-    "follows. Replicas elsewhere bridge the wait.",
+    "WaitsForNode": "Run replicas elsewhere. To end the wait, delete the dead nodes or taint "
+    "them out-of-service; the drill Removal shows what follows.",
     "VolumeAffinityMismatch": "Use a volume that several zones reach, or add a replica elsewhere.",
     "VolumeUnavailable": "Keep a copy of its data where it could run.",
     "TopologyConflict": "Relax its spread (nodeTaintsPolicy: Honor, or ScheduleAnyway) or its "
     "pod affinity.",
     "NodeSelectorMismatch": "Widen its nodeSelector or node affinity, or add such nodes elsewhere.",
     "UntoleratedTaint": "Tolerate the other nodes' taints, or add nodes that it tolerates.",
-    "InsufficientResources": "Add a group of larger nodes outside what is lost.",
+    "InsufficientResources": "Add a group that has what it requests, outside what is lost.",
     "LimitExceeded": "Raise the NodePool's limits.",
     "NoNodePool": "Add nodes, a node group or a NodePool outside what is lost.",
     "Quota": "Raise the namespace's quota in the other clusters.",
@@ -43,10 +43,18 @@ def headline(scenario: Scenario, how: How, currency: str) -> str:
 
 
 def to_add(scenario: Scenario, currency: str) -> str:
-    by_group = Counter[str]()
+    counts, zones = Counter[str](), defaultdict[str, set[str]](set)
     for each in scenario.new_nodes:
-        where = f" in {each.cluster}" if each.cluster else ""
-        by_group[f"{each.node_pool}{where}"] += each.count
-    groups = [f"{counted(count, 'node')} of {group}" for group, count in by_group.most_common()]
+        group = f"{each.cluster}'s {each.node_pool}" if each.cluster else each.node_pool
+        counts[group] += each.count
+        zones[group].update(filter(None, [each.zone]))
+    groups = [
+        f"{counted(count, 'node')} of {group}{_in_zones(zones[group])}"
+        for group, count in counts.most_common()
+    ]
     price = money.hourly(scenario.total_price, scenario.price_source, currency)
     return f"{readable.first_few(groups)}, for {price}"
+
+
+def _in_zones(zones: set[str]) -> str:
+    return f" in zone{'s' * (len(zones) > 1)} {' and '.join(sorted(zones))}" if zones else ""
