@@ -28,6 +28,7 @@ GROUPS = (
     "numa_search",
     "packing",
     "consolidation",
+    "page",
     "footprint",
 )
 

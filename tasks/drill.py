@@ -9,7 +9,9 @@ from . import base
 def _with_gauges(request: DrillRequest, job: base.RunningJob) -> DrillResult:
     result = drill.run(request, job.context)
     if request.cluster:
-        drills.remember(job.redis, request.cluster, job.schedule, result)
+        drills.remember(
+            job.redis, request.cluster, job.schedule, result, is_across=request.loses_cluster
+        )
     return result
 
 

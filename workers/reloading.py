@@ -1,6 +1,8 @@
 """What a worker keeps up to date besides the settings themselves."""
 
 import contextlib
+import os
+import socket
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -13,12 +15,13 @@ from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs import customizations
 from fleetcrew.settings import Settings
 from fleetcrew.settings.reloading import Reloader
-from fleetcrew.state import launches, notices
+from fleetcrew.state import launches, notices, workers
 
 from . import prices
 from .clock import Clock
 
 _LOOK_SECONDS = 0.5
+_REPORTS_PER_LEASE = 4
 
 log = structlog.get_logger(__name__)
 
@@ -33,7 +36,7 @@ def reloader(path: Path | None, load: Callable[[], Settings]) -> Reloader:
 
 
 class Follower:
-    """Runs a clock for the current settings, and tells the gateways of files that are broken.
+    """Runs a clock for the current settings, and tells the gateways of life and broken files.
 
     It has its own thread, so that a Redis that hangs cannot hold up a reload.
     """
@@ -41,13 +44,26 @@ class Follower:
     def __init__(self, app: App) -> None:
         self._app = app
         self._stopping = threading.Event()
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._reporter = threading.Thread(target=self._report_life, name="life", daemon=True)
 
     def start(self) -> None:
         for work in (self._run, self._name_abandoned_clusters, self._share_prices):
             threading.Thread(target=work, name="follower", daemon=True).start()
+        self._reporter.start()
 
     def stop(self) -> None:
         self._stopping.set()
+        self._reporter.join(_LOOK_SECONDS)
+
+    def _report_life(self) -> None:
+        client, seconds = self._app.redis, self._app.settings.lease_seconds
+        while not self._stopping.is_set():
+            with contextlib.suppress(redis.RedisError):
+                workers.report(client, self._name, seconds)
+            self._stopping.wait(seconds / _REPORTS_PER_LEASE)
+        with contextlib.suppress(redis.RedisError):
+            workers.leave(client, self._name)
 
     def _run(self) -> None:
         app = self._app

@@ -127,7 +127,7 @@ def _is_workload(manifest: Fields, target: Target, scripts: list[dict[str, Any]]
     request = {"object": manifest.raw, "customizations": scripts, "cluster": target.cluster}
     for operation in ("InterpretReplica", "InterpretComponent"):
         try:
-            running.run(target, "interpret", request | {"operation": operation})
+            running.run(target, "interpret", request | {"operation": operation}, is_step=True)
         except JobError as error:
             if error.code != "Unsupported":
                 raise

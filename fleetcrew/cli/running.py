@@ -8,10 +8,11 @@ from fleetcrew.cli import options, progress, terminal
 from fleetcrew.cli.target import Target
 from fleetcrew.errors import invalid
 from fleetcrew.jobs.request import Result
-from fleetcrew.runs import fleets, in_process
+from fleetcrew.runs import fleets, in_process, steps
 from fleetcrew.runs.context import Context
 
 # A fleet job has a deadline of its own. This one only ends the wait for a gateway that is gone.
+_STEP_SECONDS = 600
 _FLEET_SECONDS = 3600
 
 
@@ -19,9 +20,9 @@ def ask(target: Target, kind: str, fields: dict[str, Any]) -> Result:
     return run(target, kind, target.source() | fields)
 
 
-def run(target: Target, kind: str, request: dict[str, Any]) -> Result:
+def run(target: Target, kind: str, request: dict[str, Any], *, is_step: bool = False) -> Result:
     if target.gateway:
-        result = _through_gateway(target.gateway, kind, request)
+        result = _through_gateway(target.gateway, kind, request, is_step)
     else:
         result = _in_this_process(target, kind, request)
     if fleets.is_fleet_request(request) and not result["clusters"]:
@@ -43,13 +44,16 @@ def _in_this_process(target: Target, kind: str, request: dict[str, Any]) -> Resu
         return in_process.execute(kind, request, Context(target.settings, target.own_fleet()), show)
 
 
-def _through_gateway(url: str, kind: str, request: dict[str, Any]) -> Result:
+def _through_gateway(url: str, kind: str, request: dict[str, Any], is_step: bool) -> Result:
     from fleetcrew import client
 
     connected = client.Client(url, options.token())
     if not fleets.is_fleet_request(request):
         with progress.of_job("Waiting for a worker's answer"):
-            return connected.run(kind, request)
+            if not is_step:
+                return connected.run(kind, request)
+            step = connected.submit(kind, request, idempotency_key=steps.new_name())
+            return client.result_of(connected, step, timeout=_STEP_SECONDS)
     job = connected.submit(kind, request)
     with progress.of_fleet_job(client.Gateway(url, options.token()), kind, job["id"]):
         return client.result_of(connected, job, timeout=_FLEET_SECONDS)

@@ -1,5 +1,6 @@
 """/v1/jobs: submit, fetch, cancel and list."""
 
+import dataclasses
 import hashlib
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.services import Planner, Services, Shared, json_response
 from fleetcrew.queue import cancellation, intake, records
 from fleetcrew.queue.job import Job, State
-from fleetcrew.runs import kinds
+from fleetcrew.runs import kinds, steps
 from fleetcrew.runs.kinds import Kind
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the job to end.")]
@@ -35,6 +36,8 @@ def _accept(
         scoped_key = hashlib.sha256(f"{caller.name}\n{key}".encode()).hexdigest()
         once = intake.Once(scoped_key, f"{kind.name}:{envelope.digest()}")
     new = submission.permitted(services, caller, kind, envelope.fields, body, once)
+    if steps.is_step(kind.name, key):
+        new = dataclasses.replace(new, id=steps.new_name())
     job_id, queued = submission.queue(services, new)
     if job := queued or records.get(services.redis, job_id):
         return job

@@ -21,7 +21,7 @@ HELD = "fleetcrew:held"  # per account: its unfinished jobs in each queue, and t
 ENDED_OF = "fleetcrew:ended-of:"  # per account: its part of ENDED
 RESULT_BYTES = "fleetcrew:result-bytes"  # the accounts that have ended jobs, by the bytes of those
 ONCE = "fleetcrew:once:"  # an idempotency key's job and digest; expires with that job
-SCHEDULE = "fleetcrew:schedule:"  # per schedule and cluster: last slot, last job, kept success
+SCHEDULE = "fleetcrew:schedule:"  # per schedule and cluster: last slot, job, success, failure
 COUNTS = "fleetcrew:counts"  # for /metrics
 FIRST_SEEN = "fleetcrew:first-seen:"  # per queue: since when a message without a time is in front
 

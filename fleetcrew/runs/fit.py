@@ -3,6 +3,7 @@ from msgspec.structs import replace
 from fleetcrew.jobs.fit.request import FitRequest
 from fleetcrew.jobs.fit.result import FitResult
 from fleetcrew.kube.fields import Fields
+from fleetcrew.model.owners import WorkloadName
 from fleetcrew.model.view import ClusterView
 from fleetcrew.planning import groups, starting
 from fleetcrew.planning.offers import Offers
@@ -35,7 +36,8 @@ def run(request: FitRequest, context: Context) -> FitResult:
         return groups.of_capacity_types(every, request.capacity_types, only=were_named)
 
     result = decision.decide(request, parts, started, offers, options, warnings, grown)
-    return replace(result, currency=context.settings.currency)
+    named = WorkloadName(parts[0].namespace, parts[0].kind, parts[0].name)
+    return replace(result, workload=str(named), currency=context.settings.currency)
 
 
 KIND = Kind("fit", FitRequest, FitResult, run, reads=provision.KIND.reads)

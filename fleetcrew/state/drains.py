@@ -28,6 +28,13 @@ def stored(client: redis.Redis, cluster: str) -> Drain | None:
     return msgspec.json.decode(text, type=Drain) if text else None
 
 
+def under_way(client: redis.Redis, cluster: str) -> Drain | None:
+    """For the gateway, which must not wait out an outage."""
+    text: Any = client.get(_KEY + cluster)
+    drain = msgspec.json.decode(text, type=Drain) if text else None
+    return drain if drain and drain.stage != "Ended" else None
+
+
 class Drains:
     def __init__(self, through: Gate, launches: Launches, tries: int) -> None:
         self._gate, self._launches = through, launches

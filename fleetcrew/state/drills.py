@@ -28,9 +28,17 @@ class Drill(Value, frozen=True):
     stranded_pods: int
     new_nodes: int
     found_at: float
+    shows_other_clusters: bool = False
 
 
-def remember(client: redis.Redis, cluster: str, schedule: str, result: DrillResult) -> None:
+def remember(
+    client: redis.Redis,
+    cluster: str,
+    schedule: str,
+    result: DrillResult,
+    *,
+    is_across: bool = False,
+) -> None:
     """Drills that no schedule has sent share the empty name."""
     worst = result.scenarios[0]
     drill = Drill(
@@ -42,6 +50,7 @@ def remember(client: redis.Redis, cluster: str, schedule: str, result: DrillResu
         stranded_pods=worst.stranded_pods,
         new_nodes=worst.added_nodes,
         found_at=clock.now_through_outages(client),
+        shows_other_clusters=is_across,
     )
 
     def store() -> None:

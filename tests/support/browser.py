@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.hot_node import program
 from tests.support.waiting import until
 
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 320, "height": 740}
 _QUIET = (
     "--disable-gpu",
     "--disable-quic",
@@ -48,6 +48,32 @@ def tab(browser, url, token, viewport=DESKTOP, **options):
 def _place(url):
     parts = urlsplit(url)
     return parts.hostname, parts.port, parts.path or "/"
+
+
+def right_edge(page):
+    """Cards clip what sticks out of them, so the document's own width would not tell."""
+    return page.locator("body, body *:not(.scrolls *)").evaluate_all(
+        "all => Math.max(...all.map(each => each.getBoundingClientRect().right))"
+    )
+
+
+def broken_words(page, within="main"):
+    """The words that run over two lines."""
+    return page.locator(within).evaluate_all(
+        """all => all.flatMap(root => {
+          const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT), broken = [];
+          while (texts.nextNode()) {
+            for (const word of texts.currentNode.nodeValue.matchAll(/\\w+/g)) {
+              const range = new Range();
+              range.setStart(texts.currentNode, word.index);
+              range.setEnd(texts.currentNode, word.index + word[0].length);
+              const lines = new Set([...range.getClientRects()].map(box => box.top));
+              if (lines.size > 1) broken.push(word[0]);
+            }
+          }
+          return broken;
+        })"""
+    )
 
 
 def refreshed(page, condition):

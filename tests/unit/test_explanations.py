@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -100,12 +101,39 @@ def test_the_faults_of_a_large_fleet_are_not_lost_among_its_answers():
 
     explained = explain("status", {"clusters": parts})
 
-    assert explained.headline == "39 of 40 clusters answered."
+    assert explained.headline == "38 of 40 clusters answered."
     assert explained.concern == "1 not ready, 1 failed"
     assert explained.lines[0] == "down: Not ready. ClusterNotReachable: refused"
     assert explained.lines[-2] == "… and 29 more."
     assert explained.lines[-1].startswith("lost failed. Timeout: xxx")
     assert len(explained.lines[-1]) < 1000
+
+
+def fleet_fit(**objects_by_cluster):
+    request = {"workload": deployment(cpu="2"), "instanceTypes": sample_fleet.catalog()}
+    parts = [
+        {"name": name, "result": fleetcrew.run("fit", request | {"objects": objects})}
+        for name, objects in objects_by_cluster.items()
+    ]
+    return explain("fit", {"clusters": parts})
+
+
+def test_a_fit_that_places_nothing_anywhere_has_no_best_cluster():
+    tainted = node("a") | {"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}}
+
+    explained = fleet_fit(east=[tainted], west=[tainted])
+
+    assert explained.headline == "2 of 2 clusters answered. None of them has room."
+    assert explained.concern == "nothing fits"
+    assert re.match(r"east: Of 1 replica, .* 1 unplaced\. \w+: ", explained.lines[0])
+
+
+def test_a_fleets_fit_names_the_workload_and_what_to_buy():
+    explained = fleet_fit(east=[], west=[pool()])
+
+    assert (explained.subject, explained.concern) == ("default/Deployment/web", "")
+    assert "Best is west." in explained.headline
+    assert re.match(r"west: .* Buy 1 . \S+ \(on-demand", explained.lines[0])
 
 
 @pytest.mark.parametrize("kind", ["forecast", "status", "fit"])

@@ -29,7 +29,9 @@ def explain(kind: str, result: bytes) -> Explanation:
         parts = None
     whole = _of_one_cluster(kind, result) if parts is None else _of_fleet(kind, parts)
     lines = [clipped(line) for line in whole.lines]
-    return whole._replace(headline=clipped(whole.headline), lines=lines)
+    return whole._replace(
+        headline=clipped(whole.headline), lines=lines, subject=clipped(whole.subject), essentials=()
+    )
 
 
 def _of_one_cluster(kind: str, result: bytes) -> Explanation:
@@ -55,19 +57,48 @@ def _plainly(result: bytes) -> Explanation:
 
 def _of_fleet(kind: str, parts: list[FleetRow[_Unread]]) -> Explanation:
     if not parts:
-        return Explanation("No cluster was selected.")
+        return Explanation("No cluster was selected.", concern="no cluster")
     failures = [f"{p.name} failed. {p.error.code}: {p.error.message}" for p in parts if p.error]
     # Each is read alone, since workers of different releases may have answered.
     written = {part.name: msgspec.json.encode(part.result) for part in parts if not part.error}
     answers = [_Answer(name, _of_one_cluster(kind, result)) for name, result in written.items()]
-    answers.sort(key=lambda answer: (not answer.explanation.concern, answer.explanation.rank))
-    answered = [f"{cluster}: {explanation.headline}" for cluster, explanation in answers]
-
-    concerns = Counter(answer.explanation.concern for answer in answers)
+    answers.sort(key=_place)
+    answered = sum(each.explanation.is_answer for each in answers)
+    headline = f"{answered:,} of {counted(len(parts), 'cluster')} answered."
+    concerns = Counter(each.explanation.concern for each in answers if not each.explanation.rank)
     concerns["failed"] = len(failures)
-    concern = ", ".join(f"{count:,} {what}" for what, count in concerns.items() if what and count)
-    headline = f"{len(answers):,} of {counted(len(parts), 'cluster')} answered."
-    if answers and (best := answers[0]).explanation.rank:
-        headline += f" Best is {best.cluster}. {best.explanation.headline}"
-    lines = [*first_lines(answered, _CLUSTERS_SHOWN), *first_lines(failures, _CLUSTERS_SHOWN)]
-    return Explanation(headline, lines, concern)
+    said = [f"{count:,} {what}" for what, count in concerns.items() if what and count]
+    if ranked := [each for each in answers if each.explanation.rank]:
+        # One good place is enough, so only the best cluster's shortfall is a concern.
+        cluster, best = ranked[0]
+        said = [best.concern, *said] if best.concern else said
+        headline += (
+            " None of them has room." if best.is_in_vain else f" Best is {cluster}. {best.headline}"
+        )
+    return Explanation(
+        headline,
+        [*_lines(answers), *first_lines(failures, _CLUSTERS_SHOWN)],
+        ", ".join(said),
+        is_answer=bool(answered),
+        subject=next((each.subject for _, each in answers if each.subject), ""),
+    )
+
+
+def _place(answer: _Answer) -> tuple[bool, tuple[float, ...], bool]:
+    """The best first where clusters compete, and otherwise those that need attention."""
+    explanation = answer.explanation
+    return explanation.is_in_vain, explanation.rank, not explanation.concern
+
+
+def _lines(answers: list[_Answer]) -> list[str]:
+    return first_lines(
+        [
+            " ".join([f"{cluster}: {each.headline}", *map(_sentence, each.essentials)])
+            for cluster, each in answers
+        ],
+        _CLUSTERS_SHOWN,
+    )
+
+
+def _sentence(line: str) -> str:
+    return f"{line.removesuffix('.')}."

@@ -5,13 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.history import Finding, History
 from fleetcrew.jobs.status.result import GradeCount, NodeSummary, StatusResult
 from fleetcrew.jobs.status.usage import Usage
-from fleetcrew.settings import Cluster, Settings
+from fleetcrew.settings import Cluster, Schedule, Settings
+from fleetcrew.state.costs import Cost
 
 # Numbers are stale after two missed turns of their schedule, and this long for the job itself.
 _ALLOWANCE_SECONDS = 60
@@ -23,37 +25,52 @@ class Standing(enum.Enum):
 
     NOT_READY = "Not ready"
     FAILING = "Check failed"
+    NO_READY_NODE = "No ready node"
     STALE = "Stale"
     UNSEEN = "Not observed"
     READY = "Ready"
     SNAPSHOT = "Snapshot"
 
+    @cached_property
+    def position(self) -> int:
+        return list(Standing).index(self)
 
-def stale_after_seconds(cluster: Cluster, settings: Settings) -> float:
-    turns = [
-        schedule.every_seconds
+    @cached_property
+    def word(self) -> str:
+        return self.value.lower().replace(" ", "-")
+
+
+def sweeps_of(cluster: Cluster, settings: Settings) -> list[Schedule]:
+    return [
+        schedule
         for schedule in settings.schedules
         if schedule.job == "status" and schedule.cluster_selector.matches(cluster.labels)
     ]
-    return 2 * min(turns, default=_UNSCHEDULED_TURN_SECONDS) + _ALLOWANCE_SECONDS
+
+
+def stale_after_seconds(sweeps: Sequence[Schedule]) -> float:
+    turn = min((each.every_seconds for each in sweeps), default=_UNSCHEDULED_TURN_SECONDS)
+    return 2 * turn + _ALLOWANCE_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
     cluster: Cluster
     history: History
+    cost: Cost | None
+    is_paused: bool
     is_overdue: bool
     failure: JobError | None
     """Of the last scheduled status job, unless a later job has collected numbers."""
 
-    @cached_property
+    @property
     def status(self) -> StatusResult:
-        return self.history.result()
+        return self.history.collected or StatusResult()
 
     @cached_property
     def standing(self) -> Standing:
         observed = self.history.observed
-        if self.status.is_ready is False:
+        if observed and not (observed.finding.holds and self.history.is_reported_ready):
             return Standing.NOT_READY
         if self.failure:
             return Standing.FAILING
@@ -61,12 +78,35 @@ class Row:
             return Standing.UNSEEN
         if self.is_overdue:
             return Standing.STALE
+        if self.nodes and not self.nodes.ready_num:
+            return Standing.NO_READY_NODE
         return Standing.READY if observed else Standing.SNAPSHOT
 
     @property
     def has_old_numbers(self) -> bool:
-        is_current = self.standing in (Standing.READY, Standing.SNAPSHOT)
-        return bool(self.history.collected) and not is_current
+        is_old = self.standing in (Standing.NOT_READY, Standing.FAILING, Standing.STALE)
+        return is_old and bool(self.history.collected)
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.history.collected is not None and self.history.observed is None
+
+    @property
+    def state_words(self) -> list[str]:
+        """What the filter finds it by."""
+        also = {"paused": self.is_paused, "stale": self.has_old_numbers}
+        return [self.standing.word, *(word for word, holds in also.items() if holds)]
+
+    def share_of(self, resource: str) -> float | None:
+        found = usage.total(resource, self.usages.values())
+        return (
+            found.requested_nanos / found.offered_nanos if found and found.offered_nanos else None
+        )
+
+    @property
+    def mean_grade(self) -> float | None:
+        nodes = sum(each.count for each in self.grades)
+        return sum(each.grade * each.count for each in self.grades) / nodes if nodes else None
 
     @property
     def faults(self) -> list[Finding]:
@@ -105,9 +145,12 @@ class Row:
         return by_reason
 
 
-def in_order(rows: Sequence[Row]) -> list[Row]:
-    standings = list(Standing)
-    return sorted(rows, key=lambda row: (standings.index(row.standing), row.cluster.name))
+class Bill(NamedTuple):
+    hourly: float
+    idle: float
+    is_estimate: bool
+    currency: str
+    clusters: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,13 +163,14 @@ class Totals:
     cpu: Usage | None
     memory: Usage | None
     gpu: Usage | None
+    bill: Bill | None
 
 
-def totals(rows: Sequence[Row]) -> Totals:
+def totals(rows: Sequence[Row], currency: str) -> Totals:
     usages = [each for row in rows for each in row.usages.values()]
     nodes = [row.nodes for row in rows if row.nodes]
     return Totals(
-        standings=Counter(row.standing for row in rows),
+        standings=Counter(sorted((row.standing for row in rows), key=lambda each: each.position)),
         with_numbers=len(nodes),
         with_old_numbers=sum(row.has_old_numbers for row in rows),
         nodes=sum(summary.total_num for summary in nodes),
@@ -134,4 +178,18 @@ def totals(rows: Sequence[Row]) -> Totals:
         cpu=usage.total("cpu", usages),
         memory=usage.total("memory", usages),
         gpu=usage.total("gpu", usages),
+        bill=_bill([row.cost for row in rows if row.cost], currency),
+    )
+
+
+def _bill(costs: Sequence[Cost], currency: str) -> Bill | None:
+    known = [each for each in costs if each.hourly_price is not None and each.currency == currency]
+    if not known:
+        return None
+    return Bill(
+        hourly=sum(each.hourly_price or 0 for each in known),
+        idle=sum(each.idle_price or 0 for each in known),
+        is_estimate=any(each.price_source == "rates" for each in known),
+        currency=currency,
+        clusters=len(known),
     )

@@ -1,6 +1,6 @@
-"""All that the page shows one caller, read from Redis."""
+"""What every view shows one caller, of the whole fleet or of one cluster, read from Redis."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ from fleetcrew.gateway.page import fleet, recent
 from fleetcrew.gateway.services import Services
 from fleetcrew.jobs.status.history import History
 from fleetcrew.queue import names, statistics
-from fleetcrew.queue.job import Job
-from fleetcrew.settings import coverage
-from fleetcrew.state import audit, clock, pauses, status
+from fleetcrew.settings import Cluster, coverage
+from fleetcrew.state import audit, clock, costs, pauses, recent_jobs, status, workers
+from fleetcrew.state.mirror import leases
 from fleetcrew.state.pauses import Pause
 
 _ACTIONS_SHOWN = 20
@@ -35,67 +35,84 @@ class Paused(NamedTuple):
     actions: list[str]
 
 
+class Processes(NamedTuple):
+    up: int
+    down: list[str]
+
+    @classmethod
+    def of(cls, is_alive: dict[str, bool]) -> "Processes":
+        return cls(sum(is_alive.values()), sorted(n for n, up in is_alive.items() if not up))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Overview:
     now: float
     clusters: list[fleet.Row]
-    totals: fleet.Totals
+    """By name."""
     queues: dict[str, statistics.Backlog]
+    workers: Processes
+    watchers: Processes
     jobs: list[recent.ShownJob]
     actions: list[audit.Action]
     pauses: list[Paused]
     warnings: list[str]
 
-    def is_paused(self, cluster: str) -> bool:
-        return any(paused.pause.cluster in (None, cluster) for paused in self.pauses)
 
+def read(
+    services: Services, caller: Caller, only: Cluster | None, open_jobs: Sequence[str]
+) -> Overview:
+    def shows(cluster: str) -> bool:
+        return cluster == only.name if only else caller.sees_cluster(cluster)
 
-def read(services: Services, caller: Caller) -> Overview:
-    client = services.redis
-    now = clock.now(client)
-    jobs = recent.newest(client, caller)
-    rows = fleet.in_order(list(_rows(services, caller, recent.last_sweeps(jobs), now)))
-    actions, _ = audit.page(
-        client, lambda entry: caller.sees_cluster(entry["cluster"]), _ACTIONS_SHOWN, None, 0
-    )
+    client, clusters = services.redis, [only] if only else list(caller.fleet)
+    now, paused = clock.now(client), _pauses(services, shows)
+    rows = list(_rows(services, clusters, paused, now))
+    jobs = recent.newest(services, caller, only.name if only else None, open_jobs)
+    actions, _ = audit.page(client, lambda entry: shows(entry["cluster"]), _ACTIONS_SHOWN, None, 0)
     return Overview(
         now=now,
         clusters=rows,
-        totals=fleet.totals(rows),
         queues={queue: statistics.backlog(client, queue) for queue in names.QUEUES},
-        jobs=_explainer.entries(client, recent.worth_listing(jobs)),
+        workers=Processes.of(workers.known(client, now)),
+        watchers=Processes.of(leases.watchers(client, now)),
+        jobs=_explainer.entries(client, jobs),
         actions=actions,
-        pauses=_pauses(services, caller),
-        warnings=list(_warnings(services, caller)),
+        pauses=paused,
+        warnings=list(_warnings(services, clusters)),
     )
 
 
-def _warnings(services: Services, caller: Caller) -> Iterator[str]:
+def _warnings(services: Services, clusters: Sequence[Cluster]) -> Iterator[str]:
     for subject in sorted(services.broken_files()):
         yield f"{_BROKEN[subject]} The log has the cause, under reload.failed."
-    if unscheduled := coverage.warning(services.settings, caller.fleet):
+    if unscheduled := coverage.warning(services.settings, clusters):
         yield unscheduled
 
 
 def _rows(
-    services: Services, caller: Caller, sweeps: dict[str | None, Job], now: float
+    services: Services, clusters: Sequence[Cluster], paused: Sequence[Paused], now: float
 ) -> Iterator[fleet.Row]:
-    histories = status.histories(services.redis, [cluster.name for cluster in caller.fleet])
-    for cluster, stored in zip(caller.fleet, histories, strict=True):
-        history, sweep = stored or History(), sweeps.get(cluster.name)
-        is_news = sweep is not None and (sweep.finished_at or 0) > history.collected_at
+    client, named = services.redis, [cluster.name for cluster in clusters]
+    sweeps = {each.name: fleet.sweeps_of(each, services.settings) for each in clusters}
+    histories, prices = status.brief_histories(client, named), costs.latest(client, named)
+    failures = recent_jobs.failures(client, [(s.name, n) for n in named for s in sweeps[n]])
+    paused_clusters = {each.pause.cluster for each in paused}
+    for cluster, stored in zip(clusters, histories, strict=True):
+        history, failure = stored or History(), failures.get(cluster.name)
         age_seconds = now - (history.collected_at or history.observed_at)
         yield fleet.Row(
             cluster=cluster,
             history=history,
-            is_overdue=age_seconds > fleet.stale_after_seconds(cluster, services.settings),
-            failure=sweep.error if sweep and is_news else None,
+            cost=prices.get(cluster.name),
+            is_paused=None in paused_clusters or cluster.name in paused_clusters,
+            is_overdue=age_seconds > fleet.stale_after_seconds(sweeps[cluster.name]),
+            failure=failure.error if failure and failure.at > history.collected_at else None,
         )
 
 
-def _pauses(services: Services, caller: Caller) -> list[Paused]:
+def _pauses(services: Services, shows: Callable[[str], bool]) -> list[Paused]:
     together: dict[Pause, list[str]] = {}
     for pause in pauses.in_force(services.redis, services.settings):
-        if pause.cluster is None or caller.sees_cluster(pause.cluster):
+        if pause.cluster is None or shows(pause.cluster):
             together.setdefault(replace(pause, action=""), []).append(pause.action)
     return [Paused(*entry) for entry in together.items()]

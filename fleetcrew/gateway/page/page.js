@@ -2,12 +2,14 @@
 
 const REFRESH_MS = 5000;
 const PATIENCE_MS = 15000;
-const CLUSTERS_AT_FIRST = 12;
+const TYPING_MS = 200;
+const MOST_KEPT = 50;
+const SIGNED_OUT = "The token is no longer accepted.";
 
 const byId = (id) => document.getElementById(id);
 
 let refreshedAt = byId("content").dataset.problem ? null : new Date();
-let showsAllClusters = false;
+let typing;
 let isRefreshing = false;
 
 // Nodes are changed in place, so that scroll position, focus, selection and open details stay.
@@ -23,8 +25,7 @@ function patch(shown, fresh) {
 
 function patchAttributes(shown, fresh) {
   for (const name of shown.getAttributeNames()) {
-    const isTheReaders = name === "open" || name === "hidden";
-    if (!isTheReaders && !fresh.hasAttribute(name)) shown.removeAttribute(name);
+    if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
@@ -63,54 +64,68 @@ function isLayoutSpace(node) {
   return isSpace && node.parentNode.hasAttribute("data-rows");
 }
 
-function filterClusters() {
-  if (!byId("filter")) return;
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
-  const rows = [...document.querySelectorAll(".cluster")];
-  const matching = rows.filter((row) => words.every((word) => row.dataset.words.includes(word)));
-  const fits = (row, place) => showsAllClusters || row.open || place < CLUSTERS_AT_FIRST;
-  const visible = new Set(matching.filter(fits));
-  for (const row of rows) row.hidden = !visible.has(row);
-  byId("filter").hidden = false;
-  byId("no-match").hidden = matching.length > 0;
-  byId("show-all").hidden = matching.length <= CLUSTERS_AT_FIRST;
-  byId("show-all").textContent = showsAllClusters
-    ? "Show fewer"
-    : `Show all ${matching.length} clusters`;
+// Moving a node takes the focus from it.
+function show(content) {
+  const focused = document.activeElement;
+  patch(byId("content"), content);
+  if (document.activeElement !== focused) focused?.focus({ preventScroll: true });
+  revealFilter();
+}
+
+function revealFilter() {
+  if (byId("filter")) byId("filter").hidden = false;
 }
 
 function showFreshness(problem) {
   const time = refreshedAt?.toLocaleTimeString();
   const age = refreshedAt ? `This page is stale: it is from ${refreshedAt.toLocaleString()}. ` : "";
-  const warning = problem ? `${age}${problem} Trying again.` : "";
+  const isSignedOut = problem === SIGNED_OUT;
+  const warning = problem ? `${age}${problem} ${isSignedOut ? "" : "Trying again."}` : "";
   document.body.classList.toggle("stale", Boolean(problem));
   byId("freshness").textContent = problem ? "Not updating" : `Updated ${time}`;
   // An alert is read aloud whenever it is written.
-  if (byId("warning").textContent !== warning) byId("warning").textContent = warning;
+  if ((byId("warning").firstChild?.nodeValue ?? "") === warning) return;
+  byId("warning").textContent = warning;
+  if (isSignedOut) {
+    const link = Object.assign(document.createElement("a"), { textContent: "Sign in again" });
+    link.href = location.origin + location.pathname + location.search;
+    byId("warning").append(link);
+  }
+}
+
+// It names the entries that are open or have the focus, so that the gateway still lists them.
+function address() {
+  const query = new URLSearchParams(location.search);
+  const focused = document.activeElement?.closest(".cluster, .job");
+  const kept = [focused, ...document.querySelectorAll(".job[open]")].filter(Boolean);
+  for (const entry of kept.slice(0, MOST_KEPT)) query.append("keep", entry.id);
+  // Built from its parts, since fetch refuses an address that holds the password.
+  return `${location.origin}${location.pathname}?${query}`;
 }
 
 // Gives what went wrong, if anything did.
 async function update() {
+  const asked = address();
   let reply, page;
   try {
-    // Built from its parts, since fetch refuses an address that holds the password.
-    reply = await fetch(location.origin + location.pathname, {
-      headers: { Accept: "text/html" },
+    reply = await fetch(asked, {
+      headers: { Accept: "text/html", "X-Requested-With": "fetch" },
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     page = new DOMParser().parseFromString(await reply.text(), "text/html");
   } catch {
     return "The gateway does not answer.";
   }
+  if (reply.status === 401 || reply.status === 403) return SIGNED_OUT;
   const content = page.getElementById("content");
   if (!reply.ok || !content) {
     return content?.dataset.problem ?? `The gateway answered ${reply.status}.`;
   }
+  if (address() !== asked) return update();
   if (page.body.dataset.build !== document.body.dataset.build) location.reload();
-  patch(byId("content"), content);
+  show(content);
   document.title = page.title;
   refreshedAt = new Date();
-  filterClusters();
 }
 
 async function refresh() {
@@ -123,14 +138,31 @@ async function refresh() {
   }
 }
 
-document.addEventListener("input", filterClusters);
+function select(query) {
+  history.replaceState(null, "", `?${query}`);
+}
+
+document.addEventListener("input", (event) => {
+  const query = new URLSearchParams(location.search);
+  query.set("filter", event.target.value);
+  query.delete("page");
+  select(query);
+  clearTimeout(typing);
+  typing = setTimeout(refresh, TYPING_MS);
+});
 document.addEventListener("click", (event) => {
-  if (event.target.id !== "show-all") return;
-  showsAllClusters = !showsAllClusters;
-  filterClusters();
+  const link = event.target.closest("a[data-in-place]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const query = new URLSearchParams(link.search);
+  // The link was written before the last keys were typed.
+  if (byId("filter").value) query.set("filter", byId("filter").value);
+  else query.delete("filter");
+  select(query);
+  refresh();
 });
 document.addEventListener("visibilitychange", refresh);
 setInterval(refresh, REFRESH_MS);
 
-filterClusters();
+revealFilter();
 showFreshness(byId("content").dataset.problem);

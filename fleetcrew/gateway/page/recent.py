@@ -1,5 +1,6 @@
 """The newest jobs with their explanations, at a cost that does not grow with their results."""
 
+import itertools
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -10,14 +11,13 @@ import redis
 from fleetcrew.gateway.access import Caller
 from fleetcrew.gateway.page import explanations
 from fleetcrew.gateway.page.results import Explanation
+from fleetcrew.gateway.services import Services
 from fleetcrew.kube import readable
 from fleetcrew.queue import keys, records
 from fleetcrew.queue.job import Job
-from fleetcrew.runs import fleets
+from fleetcrew.state import recent_jobs
 
 _JOBS_SHOWN = 20
-# Enough to look past a sweep of a large fleet.
-_JOBS_SEARCHED = 1000
 _RESULT_BYTES_PER_PAGE = 16 << 20
 _EXPLANATIONS_KEPT = 500
 
@@ -27,23 +27,15 @@ class ShownJob(NamedTuple):
     explanation: Explanation | None
 
 
-def newest(client: redis.Redis, caller: Caller) -> list[Job]:
-    return records.page(client, caller.sees, _JOBS_SEARCHED, None)[0]
-
-
-def _is_sweep(job: Job) -> bool:
-    return job.kind == "status" and job.sender.startswith("schedule:") and job.cluster is not None
-
-
-def last_sweeps(jobs: Sequence[Job]) -> dict[str | None, Job]:
-    """By cluster, the scheduled status job that ended last."""
-    return {job.cluster: job for job in reversed(jobs) if _is_sweep(job) and job.has_ended}
-
-
-def worth_listing(jobs: Sequence[Job]) -> list[Job]:
-    """Sweeps and parts would crowd out all else. They show in their cluster's row, or their job."""
-    listed = [job for job in jobs if not (_is_sweep(job) or fleets.is_part(job.id, job.cluster))]
-    return listed[:_JOBS_SHOWN]
+def newest(
+    services: Services, caller: Caller, cluster: str | None, held: Sequence[str]
+) -> list[Job]:
+    """Those that the reader has open stay, however many newer ones there are."""
+    listed = recent_jobs.listed(services.redis, len(services.settings.clusters or ()), cluster)
+    jobs = list(itertools.islice(filter(caller.sees, listed), _JOBS_SHOWN))
+    older = sorted(set(held).difference(job.id for job in jobs))
+    kept = filter(caller.sees, recent_jobs.summaries(services.redis, older))
+    return jobs + sorted(kept, key=lambda job: -job.created_at)
 
 
 class Explainer:

@@ -8,8 +8,10 @@ from importlib import resources
 import jinja2
 from fastapi import Request, Response
 
-from fleetcrew.gateway.page import words
-from fleetcrew.kube import readable, times
+from fleetcrew.gateway.page import detail, selection, words
+from fleetcrew.jobs.consolidate.result import HOURS_A_MONTH
+from fleetcrew.kube import labels, readable, times
+from fleetcrew.planning.prices import money
 
 _STYLE, _SCRIPT = (
     (resources.files(__package__) / name).read_text("utf-8") for name in ("page.css", "page.js")
@@ -47,7 +49,17 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals |= {"style": _STYLE, "script": _SCRIPT, "build": _hash(_STYLE + _SCRIPT)}
+_templates.globals |= {
+    "COLUMNS": selection.COLUMNS,
+    "HOURS_A_MONTH": HOURS_A_MONTH,
+    "ZONE": labels.ZONE,
+    "CAPACITY_TYPE": labels.CAPACITY_TYPE,
+}
 _templates.filters |= {
+    "price": money.figure,
+    "hourly": money.hourly,
+    "price_note": money.note,
+    "usages": detail.usages_of,
     "clipped": words.clipped,
     "counted": readable.counted,
     "some": words.some,

@@ -49,6 +49,14 @@ class Explanation(NamedTuple):
     """What is wrong although the job succeeded, such as "not ready"."""
     rank: tuple[float, ...] = ()
     """Where clusters can be compared, the lowest is the best."""
+    is_in_vain: bool = False
+    """Whether nothing of what was asked has a place, so that the cluster is never the best."""
+    is_answer: bool = True
+    """False if the job only found that the cluster gives no answer."""
+    subject: str = ""
+    """What the job was asked about."""
+    essentials: Sequence[str] = ()
+    """Those of the lines that a fleet's entry repeats."""
 
 
 def _tally(labels: Iterable[str]) -> str:
@@ -94,7 +102,8 @@ def _growth(result: FitResult | ProvisionResult) -> list[str]:
 def _status(result: StatusResult) -> Explanation:
     lines = list(dict.fromkeys(f"{fault.reason}: {fault.message}" for fault in result.faults))
     if result.is_ready is False:
-        return Explanation(" ".join(["Not ready.", *lines[:1]]), lines[1:], "not ready")
+        headline = " ".join(["Not ready.", *lines[:1]])
+        return Explanation(headline, lines[1:], "not ready", is_answer=bool(result.observed_ready))
     if result.node_summary is None:
         raise ValueError("a status with neither a fault nor numbers")
     ready, nodes = result.node_summary.ready_num, result.node_summary.total_num
@@ -107,7 +116,8 @@ def _status(result: StatusResult) -> Explanation:
     requested = f"; {' and '.join(shares)} requested" if shares else ""
     if waiting := [f"{each.resource} {each.pending}" for each in usages if each.pending]:
         lines.append(f"Pending: {some(waiting)}.")
-    return Explanation(f"{ready:,} of {counted(nodes, 'node')} ready{requested}.", lines)
+    headline = f"{ready:,} of {counted(nodes, 'node')} ready{requested}."
+    return Explanation(headline, lines, "" if ready else "without a ready node")
 
 
 def _estimate(result: EstimateResult) -> Explanation:
@@ -131,7 +141,9 @@ def _estimate(result: EstimateResult) -> Explanation:
     if result.excluded_nodes:
         lines.append(f"Excluded nodes: {_tally(n.reason for n in result.excluded_nodes)}.")
     lines += first_lines(result.warnings)
-    return Explanation(f"{headline}.", lines, rank=(-result.max_replicas,))
+    is_full = not result.max_replicas
+    concern, rank = "no room" if is_full else "", (-result.max_replicas,)
+    return Explanation(f"{headline}.", lines, concern, rank, is_in_vain=is_full)
 
 
 def _interpret(result: BriefInterpretation) -> Explanation:
@@ -249,15 +261,30 @@ def _fit(result: FitResult) -> Explanation:
         lines += first_lines(
             [f"{each.pods:,} do not run today: {each.message}." for each in result.why_pending]
         )
-    lines += [
-        *_purchases((nodes, nodes.count) for nodes in result.new_nodes),
+    essentials = [
+        *(f"Buy {line}" for line in _purchases((each, each.count) for each in result.new_nodes)),
         *(f"{each.replicas:,} unplaced. {each.reason}: {each.message}" for each in result.unplaced),
         *_growth(result),
-        *_skipped(result.skipped_node_pools),
-        *first_lines(result.warnings),
     ]
-    headline = f"Of {counted(result.replicas, 'replica')}, {placed}.{_if_grown(result)}"
-    return Explanation(headline, lines, rank=result.rank)
+    lines += [*essentials, *_skipped(result.skipped_node_pools), *first_lines(result.warnings)]
+    is_nowhere = 0 < result.replicas == result.unplaced_replicas
+    return Explanation(
+        f"Of {counted(result.replicas, 'replica')}, {placed}.{_if_grown(result)}",
+        lines,
+        concern=_shortfall(result, is_nowhere),
+        rank=result.rank,
+        is_in_vain=is_nowhere and not result.if_grown,
+        subject=result.workload,
+        essentials=essentials,
+    )
+
+
+def _shortfall(result: FitResult, is_nowhere: bool) -> str:
+    if not result.unplaced_replicas:
+        return ""
+    if result.if_grown and result.if_grown.replicas == result.unplaced_replicas:
+        return "short of nodes"
+    return "nothing fits" if is_nowhere and not result.if_grown else "replicas unplaced"
 
 
 def _check(result: CheckResult) -> Explanation:

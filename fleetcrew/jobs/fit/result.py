@@ -13,6 +13,8 @@ class Unplaced(Record, frozen=True, omit_defaults=True):
 
 
 class FitResult(ClusterResult, frozen=True, kw_only=True):
+    workload: str = ""
+    """As `namespace/Kind/name`."""
     replicas: int
     on_existing_nodes: int
     on_new_nodes: int = 0

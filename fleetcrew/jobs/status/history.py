@@ -50,6 +50,8 @@ class History(Value, frozen=True):
     collected_at: float = 0
     collected: StatusResult | None = None
     discovery: Condition | None = None
+    saved_at: float = 0
+    """When a snapshot's file was last written, if that is known."""
 
     def after_probe(self, probe: Finding, now: float, thresholds: Thresholds) -> "History":
         """`Ready` flips only once the opposite has been seen for a threshold without a break."""

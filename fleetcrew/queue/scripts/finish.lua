@@ -65,6 +65,10 @@ end
 if schedule and not code and redis.call('EXISTS', schedule) == 1 then
   forget_ended(redis.call('HGET', schedule, 'kept') or '')
   redis.call('HSET', schedule, 'kept', given.id)
+  redis.call('HDEL', schedule, 'failedAt', 'code', 'message')
+elseif schedule and not cancelled_by and redis.call('EXISTS', schedule) == 1 then
+  -- The page must still find the failure once the job's record is far down the list.
+  redis.call('HSET', schedule, 'failedAt', now, 'code', code, 'message', outcome:sub(1, 2000))
 end
 if not is_call then
   make_room(account, #outcome)
