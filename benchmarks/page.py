@@ -12,7 +12,8 @@ from tests.support.service import Service
 from tests.support.stored import SWEEP, Stored
 
 _CLUSTERS = 2000
-_ROUNDS = 7
+_ROUNDS = 9
+_REFRESHES_PER_SWEEP = 12
 # A tenth of what a refresh took while the page drew every row.
 _TARGET_MS = 230
 # About as many as a bare API server lists.
@@ -25,11 +26,11 @@ _APIS = [
 ]
 
 
-def fill(service: Service, names: list[str]) -> None:
+def fill(service: Service, names: list[str], turn: int = 0) -> None:
     stored, objects = Stored(service), [node("a"), node("b"), pod("p", "a", cpu="1")]
     sums, usage = (fleetcrew.run(kind, {"objects": objects}) for kind in ("status", "usage"))
-    for number, name in enumerate(names):
-        # Amounts differ between clusters, so that no cache of quantities flatters the figure.
+    for number, name in enumerate(names, turn * _CLUSTERS):
+        # Amounts differ by cluster and turn, so that no cache of quantities flatters the figure.
         own = {
             "allocatable": {
                 "cpu": f"{8000 + number}m",
@@ -67,6 +68,9 @@ def rows(count: int = _CLUSTERS) -> Iterator[Row]:
         pids = service.start_gateway().pid, service.redis.process.pid
         fill(service, names)
         refresh_milliseconds(service)  # compiles the templates
-        samples = [sum(refresh_milliseconds(service, *pids)) for _ in range(_ROUNDS)]
+        samples = []
+        for turn in range(1, _ROUNDS + 1):
+            fill(service, names[turn::_REFRESHES_PER_SWEEP], turn)
+            samples.append(sum(refresh_milliseconds(service, *pids)))
     work = f"A refresh of the page, {count:,} clusters: CPU of the gateway and Redis"
     yield Row(work, "ms", samples, at_most=_TARGET_MS)

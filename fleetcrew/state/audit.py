@@ -19,6 +19,12 @@ INDEX = Index("fleetcrew:actions", "fleetcrew:action:", ("time", *_FIELDS, *_OBJ
 Action = dict[str, Any]
 
 
+def time_of_newest(client: redis.Redis, rank: int) -> float:
+    """Of the entry that has so many newer ones, or 0 if the trail is shorter."""
+    found: Any = client.zrevrange(INDEX.key, rank, rank, withscores=True)
+    return found[0][1] / 1e6 if found else 0
+
+
 def page(
     client: redis.Redis,
     wanted: Callable[[Action], bool],

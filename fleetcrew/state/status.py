@@ -20,7 +20,7 @@ _KEPT_SECONDS = 30 * 24 * 3600
 _replace = Script("replace", package=__package__)
 
 
-class _BriefStatus(StatusResult, frozen=True, kw_only=True):
+class _BriefStatus(StatusResult, frozen=True, kw_only=True, gc=False):
     api_enablements: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]
 
 

@@ -192,7 +192,9 @@ def test_each_kind_of_job_is_explained(demo, visit):
 
 def test_markup_stays_text_and_nothing_is_wider_than_a_phone(demo, visit):
     live = visit(demo, viewport=PHONE, color_scheme="dark")
-    crowded = sums(node(markup("node"), pods="0", **{f"example.com/{'r' * 60}": "1"}))
+    crowded = sums(
+        node(markup("node"), pods="0", **{f"example.com/{'r' * 60}{markup('resource')}": "1"})
+    )
     demo.stored.status(
         "odd", crowded | {"kubernetesVersion": markup("version")}, 0, markup("fault")
     )
@@ -213,7 +215,7 @@ def test_markup_stays_text_and_nothing_is_wider_than_a_phone(demo, visit):
     on_both = ("key", "label", "fault", "pause", "written", "outcome", "why", "said")
     for page, places in (
         (live, (*on_both, "pod", "error")),
-        (own_view, (*on_both, "context", "node", "version")),
+        (own_view, (*on_both, "context", "node", "version", "resource")),
         (filtered, ()),
     ):
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")

@@ -2,15 +2,15 @@
 
 import enum
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from fleetcrew.errors import JobError
 from fleetcrew.jobs.status import usage
 from fleetcrew.jobs.status.history import Finding, History
-from fleetcrew.jobs.status.result import GradeCount, NodeSummary, StatusResult
+from fleetcrew.jobs.status.result import GradeCount, NodeSummary, ResourceSums, StatusResult
 from fleetcrew.jobs.status.usage import Usage
 from fleetcrew.settings import Cluster, Schedule, Settings
 from fleetcrew.state.costs import Cost
@@ -18,6 +18,10 @@ from fleetcrew.state.costs import Cost
 # Numbers are stale after two missed turns of their schedule, and this long for the job itself.
 _ALLOWANCE_SECONDS = 60
 _UNSCHEDULED_TURN_SECONDS = 60
+# Twice the clusters of a very large fleet.
+_SUMS_KEPT = 8192
+
+_Amounts = tuple[tuple[str, str], ...]
 
 
 class Standing(enum.Enum):
@@ -51,6 +55,12 @@ def sweeps_of(cluster: Cluster, settings: Settings) -> list[Schedule]:
 def stale_after_seconds(sweeps: Sequence[Schedule]) -> float:
     turn = min((each.every_seconds for each in sweeps), default=_UNSCHEDULED_TURN_SECONDS)
     return 2 * turn + _ALLOWANCE_SECONDS
+
+
+@lru_cache(_SUMS_KEPT)
+def _usages(offered: _Amounts, requested: _Amounts, pending: _Amounts) -> Mapping[str, Usage]:
+    """Parsing them would be half of a refresh, and few change between two refreshes."""
+    return usage.of_summary(ResourceSums(dict(offered), dict(requested), dict(pending)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,8 +135,11 @@ class Row:
         return self.status.node_summary
 
     @cached_property
-    def usages(self) -> dict[str, Usage]:
-        return usage.of_summary(self.status.resource_summary)
+    def usages(self) -> Mapping[str, Usage]:
+        if (sums := self.status.resource_summary) is None:
+            return {}
+        parts = (sums.allocatable, sums.allocated, sums.allocating)
+        return _usages(*(tuple(part.items()) for part in parts))
 
     @property
     def gpus(self) -> list[Usage]:

@@ -17,6 +17,8 @@ from fleetcrew.state.mirror import leases
 from fleetcrew.state.pauses import Pause
 
 _ACTIONS_SHOWN = 20
+# The view of a quiet cluster must not read a busy fleet's whole trail at each refresh.
+_ACTIONS_SEARCHED = 1000
 # The cause stays in the log, since it may quote a file that this caller must not see.
 _BROKEN = {
     "settings": "The settings file is broken, so the last good settings are still in force.",
@@ -68,7 +70,8 @@ def read(
     now, paused = clock.now(client), _pauses(services, shows)
     rows = list(_rows(services, clusters, paused, now))
     jobs = recent.newest(services, caller, only.name if only else None, open_jobs)
-    actions, _ = audit.page(client, lambda entry: shows(entry["cluster"]), _ACTIONS_SHOWN, None, 0)
+    since = audit.time_of_newest(client, _ACTIONS_SEARCHED)
+    actions, _ = audit.page(client, lambda e: shows(e["cluster"]), _ACTIONS_SHOWN, None, since)
     return Overview(
         now=now,
         clusters=rows,

@@ -31,7 +31,7 @@ class NodeSummary(Record, frozen=True):
     ready_num: int
 
 
-class GradeCount(Record, frozen=True):
+class GradeCount(Record, frozen=True, gc=False):
     grade: int
     count: int
 
