@@ -11,6 +11,8 @@ from tests.support.launching import Scene
 from tests.support.service import Service
 from tests.support.witness import Witness
 
+pytest.register_assert_rewrite("tests.support.format_one")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -27,16 +27,20 @@ _guard = gate.guard("fleet_budget", "draining")
 
 
 def stored(client: redis.Redis, cluster: str) -> Drain | None:
-    text: Any = until_it_works(lambda: client.get(_KEY + cluster))
-    return msgspec.json.decode(text, type=Drain) if text else None
+    return until_it_works(lambda: _read(client, cluster))
 
 
 def under_way(client: redis.Redis, cluster: str) -> Drain | None:
-    """None too if its job has failed or is gone."""
-    if (drain := stored(client, cluster)) is None or drain.stage == "Ended":
+    """None too if its job has failed or is gone. It does not wait out an outage."""
+    if (drain := _read(client, cluster)) is None or drain.stage == "Ended":
         return None
-    job = until_it_works(lambda: records.get(client, drain.job))
+    job = records.get(client, drain.job)
     return drain if job and not job.has_ended else None
+
+
+def _read(client: redis.Redis, cluster: str) -> Drain | None:
+    text: Any = client.get(_KEY + cluster)
+    return msgspec.json.decode(text, type=Drain) if text else None
 
 
 class Drains:

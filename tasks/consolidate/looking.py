@@ -15,6 +15,7 @@ from fleetcrew.jobs.consolidate.result import ConsolidateResult
 from fleetcrew.kube import values
 from fleetcrew.model.node import NODE, Node
 from fleetcrew.providers.base import FatalError, ProviderError, RetryableError
+from fleetcrew.queue.connection import until_it_works
 from fleetcrew.state import drains
 from fleetcrew.state.launches import LeaseLostError
 
@@ -49,12 +50,12 @@ def _own(drain: Drain | None, job: base.RunningJob) -> Drain | None:
 
 
 def _look(drainer: Drainer) -> Drain:
-    job = drainer.job
-    if drain := _own(drains.stored(job.redis, str(drainer.request.cluster)), job):
+    job, name = drainer.job, str(drainer.request.cluster)
+    if drain := _own(drains.stored(job.redis, name), job):
         return (
             _plan_again(drainer, drain) if drain.stage == "Planning" else _advance(drainer, drain)
         )
-    if other := drains.under_way(job.redis, str(drainer.request.cluster)):
+    if other := until_it_works(lambda: drains.under_way(job.redis, name)):
         message = f"the job {other.job} is draining this cluster; send this one when it has ended"
         raise JobError(message, "Conflict")
     if (drain := choosing.next_drain(drainer, None)).stage == "Ended":

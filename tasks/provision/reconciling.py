@@ -19,6 +19,7 @@ from fleetcrew.planning.catalog import InstanceType
 from fleetcrew.planning.offers import Offers
 from fleetcrew.planning.pools import NODE_POOL, NodePool
 from fleetcrew.providers.base import ProviderError
+from fleetcrew.queue.connection import until_it_works
 from fleetcrew.runs.offers import catalog_of
 from fleetcrew.state import drains, set_aside
 
@@ -138,7 +139,7 @@ def _facts(
     )
     gap = 2 * settings.sweep_seconds + job_seconds
     empty_since = launcher.launches.empty_since(inventory.empty_nodes(), now, gap)
-    drain = drains.under_way(launcher.job.redis, launcher.cluster.name)
+    drain = until_it_works(lambda: drains.under_way(launcher.job.redis, launcher.cluster.name))
     for launch, facts in inventory.facts(launches, timeouts, empty_since):
         if drain and drain.holds(launch):
             facts = dataclasses.replace(facts, is_held=True)

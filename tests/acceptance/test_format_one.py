@@ -9,26 +9,13 @@ import yaml
 import fleetcrew
 from fleetcrew.runs import configured
 from tests.support import format_one, numa, processes
-from tests.support.format_one import FOLDER
+from tests.support.format_one import FOLDER, assert_holds
 from tests.support.service import Service
 from tests.support.waiting import until
 
 RESULTS = format_one.read("snapshot-results.json")
 JOBS = format_one.read("redis-answers.json")["jobs"]
 CUSTOM_KINDS = {"NodePool", "NodeResourceTopology", "NodeMetrics", "NodeSLO", "PodMetrics"}
-
-
-def as_far_as(earlier, answer):
-    """The answer without the keys that a later release has added."""
-    if isinstance(earlier, dict) and isinstance(answer, dict):
-        return {key: as_far_as(earlier[key], answer[key]) for key in earlier if key in answer}
-    if isinstance(earlier, list) and isinstance(answer, list) and len(earlier) == len(answer):
-        return list(map(as_far_as, earlier, answer))
-    return answer
-
-
-def assert_holds(answer, earlier):
-    assert as_far_as(earlier, answer) == earlier
 
 
 @pytest.mark.parametrize("kind", RESULTS)

@@ -16,19 +16,33 @@ _WRITTEN_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 _REACH_SECONDS = 2 * 24 * 3600
 
 
-def read(name):
-    return json.loads((FOLDER / name).read_text())
+def read(name, folder=FOLDER):
+    return json.loads((folder / name).read_text())
+
+
+def as_far_as(earlier, answer):
+    """The answer without the keys that a later release has added."""
+    if isinstance(earlier, dict) and isinstance(answer, dict):
+        return {key: as_far_as(earlier[key], answer[key]) for key in earlier if key in answer}
+    if isinstance(earlier, list) and isinstance(answer, list) and len(earlier) == len(answer):
+        return list(map(as_far_as, earlier, answer))
+    return answer
+
+
+def assert_holds(answer, earlier):
+    assert as_far_as(earlier, answer) == earlier
 
 
 class Rebased:
     """The files with all their times moved by one amount, so that no deadline passes with age."""
 
-    def __init__(self):
-        self._saved_at = read("redis.json")["savedAt"]
+    def __init__(self, folder=FOLDER):
+        self._folder = folder
+        self._saved_at = read("redis.json", folder)["savedAt"]
         self._seconds = int(time.time()) - self._saved_at
 
     def read(self, name):
-        text = _NUMERIC_TIME.sub(self._numeric, (FOLDER / name).read_text())
+        text = _NUMERIC_TIME.sub(self._numeric, (self._folder / name).read_text())
         return json.loads(_WRITTEN_TIME.sub(self._written, text))
 
     def _numeric(self, match):
