@@ -97,6 +97,7 @@ def _tour(url: str, token: str) -> None:
     health = ask("status", StatusResult, "three made-up clusters", **_FLEET)
     answers.show_fleet(status.VIEW, health.rows)
 
+    client.run("usage", _FLEET | {"by": "nodeGroup"}, timeout=_JOB_SECONDS)  # for the page
     held = ask("usage", UsageResult, "who holds the room, at made-up prices?", cluster="east")
     usage.show("east", held.results[0])
 
