@@ -95,35 +95,39 @@ class Board:
         return Step(sources, list(added.values()), moves, saving)
 
     def take(self, step: Step) -> bool:
+        """False if a rule or a limit refuses it. Nothing is changed then."""
+        mark = self.layout.mark()
+        if not (is_taken := self._carry_out(step)):
+            self.layout.roll_back(mark)
+        return is_taken
+
+    def _carry_out(self, step: Step) -> bool:
         """Its nodes come first, and those that it drains count as domains until the end."""
-        layout, mark = self.layout, self.layout.mark()
+        layout = self.layout
         for purchase in step.add:
             if not self.market.has_room_for(purchase.candidate):
-                layout.roll_back(mark)
                 return False
             self._name(purchase, self.market.add(purchase.candidate))
-        targets = {
-            p: self._indexes[t] if isinstance(t, Purchase) else t for p, t in step.moves.items()
-        }
+        targets = {pod: self._index_of(target) for pod, target in step.moves.items()}
         for index in step.remove:
             layout.close(index, [taints.CORDON])
-        order = self._one_by_one(targets)
+        in_turn = self._one_by_one(targets)
         for pod in targets:
             layout.lift(pod)
-        if len(order) < len(targets) or len(
-            order := layout.put_all({p: targets[p] for p in order})
-        ) < len(targets):
-            layout.roll_back(mark)
+        order = layout.put_all({pod: targets[pod] for pod in in_turn})
+        if len(order) < len(targets):
             return False
         for index in step.remove:
             layout.remove(index)
             node = self._nodes[index]
             capacity = resources.amounts(node.capacity()) | {"nodes": 1}
             self.market.charge(node.labels.get(POOL, ""), capacity, -1)
-        self._note(
-            Step(step.remove, step.add, {p: step.moves[p] for p in order}, step.saving), targets
-        )
+        moves = {pod: step.moves[pod] for pod in order}
+        self._note(Step(step.remove, step.add, moves, step.saving), targets)
         return True
+
+    def _index_of(self, target: Target) -> int:
+        return self._indexes[target] if isinstance(target, Purchase) else target
 
     def _one_by_one(self, targets: Mapping[Pod, int]) -> list[Pod]:
         """An order in which each can move while the later ones are still where they were.
