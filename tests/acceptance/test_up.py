@@ -184,7 +184,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout_and_leaves_nothing(tmp_
         "provision": "lab 3 0 3 0 2 0.5600",
     }.items():
         assert words in shown[kind]
-    assert "zone a, zone b, zone c Add 1 node of general, 1 node of gpu" in shown["drill"]
+    assert "zone b, zone c Add 1 node of general in zone a, 1 node of gpu" in shown["drill"]
     assert len(done.stdout.splitlines()) <= 110
     assert marked_processes(mark) == []
 

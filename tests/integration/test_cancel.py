@@ -130,7 +130,7 @@ def test_a_timed_pause_ends_by_itself_and_shortens_no_other(service, kube):
     shown = service.cli("pause", "west", "--for", "2h").stdout
     state = service.http("PUT", "/v1/pause/west?for=1s", token="pauser").json()
 
-    bind, evict, _ = state["pauses"]
+    bind, _, evict, _ = state["pauses"]
     assert bind == earlier | {"until": None}
     assert times.parse(evict["until"]) - times.parse(evict["at"]) == pytest.approx(7200, abs=1)
     assert evict["until"] in shown
