@@ -3,8 +3,11 @@
 import json
 
 import pytest
+import redis
 
 import fleetcrew
+from fleetcrew import settings
+from fleetcrew.queue import tries
 from tests.support import placing
 from tests.support.control_plane import scheduling_failure
 from tests.support.draining import DEPLOYMENTS, Drained
@@ -157,9 +160,28 @@ def test_a_cluster_that_leaves_the_fleet_keeps_no_cordon(oversized):
     job = drained.submit()
     until(lambda: drained.record.get("evicted"))
 
-    settings = json.loads(drained.service.config.read_text())
-    drained.service.config.write_text(json.dumps(settings | {"clusters": []}))
+    written = json.loads(drained.service.config.read_text())
+    drained.service.config.write_text(json.dumps(written | {"clusters": []}))
 
     [report] = drained.service.ended(job)["result"]["drains"]
     assert "has left the fleet" in report["message"]
     assert not any(node["spec"].get("unschedulable") for node in drained.scene.nodes())
+
+
+def test_a_drain_whose_job_is_lost_holds_no_cordon(oversized):
+    drained = oversized()
+    job = drained.submit()
+    until(lambda: drained.record.get("evicted"))
+    [worker], client = drained.scene.workers, redis.Redis.from_url(drained.service.redis.url)
+    worker.kill()
+
+    lost = fleetcrew.JobError("its worker died in each try", "WorkerLost")
+    tries.finish(client, settings.load(drained.service.config, {}), job["id"], lost)
+    Stepper(drained.scene).end_lease()
+
+    def is_released():
+        Stepper(drained.scene).sweep()
+        return not any(node["spec"].get("unschedulable") for node in drained.scene.nodes())
+
+    until(is_released, interval=1)
+    assert drained.record["stage"] == "Evicting", "the record has not lapsed yet"
