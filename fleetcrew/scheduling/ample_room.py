@@ -13,17 +13,14 @@ from fleetcrew.scheduling.layout import Layout
 from fleetcrew.scheduling.node_info import Host
 from fleetcrew.scheduling.node_table import Vector
 from fleetcrew.scheduling.rules import Ledger
-from fleetcrew.scheduling.tight_fit import Load, TightFit
+from fleetcrew.scheduling.tight_fit import CLOSE_LOOKS, Load, TightFit
 from fleetcrew.scheduling.topology.affinity import Repulsion
 from fleetcrew.scheduling.topology.spread import Spread
-
-# How many nodes `TightFit` may look at, in all. Beyond that, a fit that is not ample is tight.
-_CLOSE_LOOKS = 1_000_000
 
 
 class AmpleRoom:
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._looks_left = layout, _CLOSE_LOOKS
+        self._layout, self._looks_left = layout, CLOSE_LOOKS
 
     def is_there_for(self, counts: Mapping[EquivalenceClass, int]) -> bool:
         """Ask before any of the pods is placed."""

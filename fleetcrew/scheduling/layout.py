@@ -86,12 +86,11 @@ class Layout(Scheduler):
         self._set_down(pod, index)
         self._undoings.append(lambda: self._take_off(pod, self.place_of.pop(pod)))
 
-    def leave_terminating(self, pod: Pod, index: int) -> Pod:
+    def leave_terminating(self, pod: Pod, index: int) -> None:
         """A copy of a lifted pod, which nobody confirms to be gone: a spread overlooks it."""
         left = replace(pod, deleted_at="on paper", claims=())
         self._set_down(left, index)
         self._undoings.append(lambda: self._take_off(left, index))
-        return left
 
     def close(self, index: int, taints: Sequence[Taint]) -> None:
         """It takes no more pods. It stays a domain, unless a spread honours these taints."""

@@ -23,6 +23,8 @@ from fleetcrew.scheduling.topology.spread import Spread
 
 # Shares that add up to exactly one must not pass by an error of rounding.
 _ROUNDING = 1e-9
+CLOSE_LOOKS = 1_000_000
+"""It looks at every node for every class. A caller with more looks to pay calls the fit tight."""
 
 
 class Load(NamedTuple):

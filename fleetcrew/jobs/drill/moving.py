@@ -24,12 +24,10 @@ from fleetcrew.scheduling.layout import is_movable
 from fleetcrew.scheduling.obstacle import Obstacle
 from fleetcrew.scheduling.options import Options
 from fleetcrew.scheduling.scheduler import Scheduler
-from fleetcrew.scheduling.tight_fit import Load, TightFit
+from fleetcrew.scheduling.tight_fit import CLOSE_LOOKS, Load, TightFit
 
 # Every cluster has its own.
 _SYSTEM_NAMESPACE = "kube-system"
-# `TightFit` looks at every node for every class.
-_CLOSE_LOOKS = 1_000_000
 _HAS_VOLUMES = Obstacle("VolumeUnavailable", "its volumes stay behind in the lost cluster")
 
 
@@ -156,7 +154,7 @@ class Relocation:
 
 def _is_safe_in_any_order(scheduler: Scheduler) -> bool:
     loads = {pods: Load(pods.request) for pods in scheduler.classes if not pods.obstacle}
-    is_affordable = len(loads) * (len(loads) + len(scheduler.nodes)) <= _CLOSE_LOOKS
+    is_affordable = len(loads) * (len(loads) + len(scheduler.nodes)) <= CLOSE_LOOKS
     return is_affordable and not any(TightFit(scheduler, loads).at_risk())
 
 

@@ -13,6 +13,7 @@ from fleetcrew.jobs.evict.candidates import Candidate
 from fleetcrew.jobs.evict.objects import PodKey
 from fleetcrew.model.pod import Pod
 from fleetcrew.model.view import ClusterView
+from fleetcrew.scheduling.layout import is_movable
 from fleetcrew.scheduling.options import Options
 from fleetcrew.scheduling.scheduler import Scheduler
 
@@ -30,9 +31,7 @@ class Landing:
         self._movable = {
             pod.key: pod
             for pod in view.pods
-            if pod.node in names
-            and not (pod.deleted_at or pod.template.is_tied_to_a_node)
-            and may_go(pod)
+            if pod.node in names and is_movable(pod) and may_go(pod)
         }
         pending = (pod.as_pending() for pod in self._movable.values())
         view = view.without_plans().without_pods(lambda pod: pod.key in self._movable)
